@@ -1,0 +1,16 @@
+# What conda does better than pip: Python itself and the compiled packages.
+# Every other dependency is listed once, in pyproject.toml.
+name: tritonlab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - numpy=1.26
+  - pytorch-cpu=2.13
+  - fasttext=0.9.2
+  - actionlint=1.7
+  - shellcheck=0.11
+  - pip
+  - pip:
+      - --editable .[test]
