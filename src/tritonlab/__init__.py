@@ -1,0 +1,5 @@
+"""A lab course on NVIDIA Triton Inference Server. docs/api.md lists the public names."""
+
+from tritonlab.errors import LabError
+
+__all__ = ["LabError"]

@@ -1,0 +1,118 @@
+"""Find Triton's programs in their wheels, and lay them out so that they run."""
+
+import hashlib
+import os
+import platform
+import re
+import shlex
+import shutil
+import sys
+import sysconfig
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+from tritonlab.cache import make_once
+from tritonlab.errors import LabError
+
+PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def is_plain(path: str) -> bool:
+    """Triton hands paths to a shell unquoted, and to Python as ASCII. Is this one safe?"""
+    return re.fullmatch(r"[A-Za-z0-9_./+-]+", path) is not None
+
+
+def _in_wheel(path: str) -> Path:
+    return Path(str(metadata.distribution("nvidia-pytriton").locate_file(path)))
+
+
+def _check_machine() -> None:
+    library, version = platform.libc_ver()
+    if library != "glibc" or [int(part) for part in version.split(".")[:2]] < [2, 35]:
+        raise LabError(
+            "Triton needs Linux with glibc 2.35 or newer. Use Ubuntu 22.04, Debian 12 or later "
+            "(under WSL2 on Windows)."
+        )
+    if not metadata.version("numpy").startswith("1."):
+        raise LabError("This Triton corrupts tensors under NumPy 2. Run: pip install 'numpy<2'")
+
+
+def _python_library_folder() -> Path:
+    name = f"libpython{PYTHON_VERSION}.so.1.0"
+    for folder in (Path(sysconfig.get_config_var("LIBDIR")), Path(sys.base_prefix, "lib")):
+        if (folder / name).exists():
+            return folder
+    raise LabError(
+        f"Triton's Python backend needs {name}, which this Python lacks. Use a Python from "
+        f"conda-forge, or on Debian and Ubuntu: sudo apt install libpython{PYTHON_VERSION}"
+    )
+
+
+def _temporary_folder() -> Path:
+    for parent in (tempfile.gettempdir(), "/tmp", "/var/tmp"):
+        usable = is_plain(parent) and os.access(parent, os.W_OK)
+        if usable and not os.statvfs(parent).f_flag & os.ST_NOEXEC:
+            return Path(tempfile.mkdtemp(prefix="tritonlab-", dir=parent))
+    raise LabError(
+        "Found no temporary folder for Triton. Set TMPDIR to one that allows running programs "
+        "and has no spaces or accents in its path."
+    )
+
+
+def make_run_folder(repositories: list[Path]) -> Path:
+    """Make a private folder that gives a plain name to every path that Triton will see."""
+    _check_machine()
+    python_library = _python_library_folder()
+    triton = _in_wheel("pytriton/tritonserver")
+    run = _temporary_folder()
+
+    backend = run / "backends" / "python"
+    backend.mkdir(parents=True)
+    for name in ("libtriton_python.so", "triton_python_backend_utils.py"):
+        (backend / name).symlink_to(triton / "backends" / "python" / name)
+    # A copy, because Triton may chmod the stub, which only its owner can do.
+    stub = triton / "python_backend_stubs" / PYTHON_VERSION / "triton_python_backend_stub"
+    shutil.copy(stub, backend)
+
+    (run / "tritonserver").symlink_to(triton / "bin" / "tritonserver")
+    (run / "caches").symlink_to(triton / "caches")
+    (run / "triton-libs").symlink_to(_in_wheel("nvidia_pytriton.libs"))
+    (run / "python-libs").symlink_to(python_library)
+    for link, repository in zip(repository_links(run, repositories), repositories, strict=True):
+        link.symlink_to(repository)
+    return run
+
+
+def repository_links(run: Path, repositories: list[Path]) -> list[Path]:
+    return [run / f"repository-{number}" for number, _ in enumerate(repositories, start=1)]
+
+
+def search_paths(run: Path) -> dict[str, str]:
+    """The variables by which a model's process finds this Python and its packages."""
+    inherited = filter(is_plain, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    return {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}",
+        "LD_LIBRARY_PATH": ":".join([f"{run}/python-libs", f"{run}/triton-libs", *inherited]),
+    }
+
+
+def perf_analyzer_path() -> Path:
+    """A launcher for the real perf_analyzer, which lacks two libraries that Triton's wheel has."""
+    program = Path(sysconfig.get_path("scripts"), "perf_analyzer")
+
+    def make(folder: Path) -> None:
+        libraries = _in_wheel("nvidia_pytriton.libs")
+        (folder / "libb64.so.0d").symlink_to(next(libraries.glob("libb64-*")))
+        (folder / "libcudart.so.12").symlink_to(next(libraries.glob("libcudart-*")))
+        launcher = folder / "perf_analyzer"
+        launcher.write_text(
+            "#!/bin/sh\n"
+            'export LD_LIBRARY_PATH="$(dirname "$0")${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\n'
+            f'exec {shlex.quote(str(program))} "$@"\n',
+            encoding="utf-8",
+        )
+        launcher.chmod(0o755)
+
+    environment = hashlib.sha256(os.fsencode(program)).hexdigest()[:12]
+    return make_once(f"perf-analyzer-{environment}", make) / "perf_analyzer"

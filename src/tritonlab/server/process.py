@@ -1,0 +1,89 @@
+"""One run of the tritonserver program, under its supervisor."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tritonlab.cache import cache_folder
+from tritonlab.server import binaries, supervisor
+from tritonlab.server.network import LOOPBACK
+
+
+class Process:
+    def __init__(
+        self, repositories: list[Path], http_port: int, options: list[str], *, gpu: bool
+    ) -> None:
+        self._run = run = binaries.make_run_folder(repositories)
+        self._links = dict(
+            zip(binaries.repository_links(run, repositories), repositories, strict=True)
+        )
+        self.command = [
+            f"{run}/tritonserver",
+            *(f"--model-repository={link}" for link in self._links),
+            "--model-control-mode=explicit",
+            *options,
+            # Never another address: this release has published flaws that let a caller run code.
+            f"--http-address={LOOPBACK}",
+            f"--http-port={http_port}",
+            f"--grpc-address={LOOPBACK}",
+            f"--grpc-port={http_port + 1}",
+            f"--metrics-address={LOOPBACK}",
+            f"--metrics-port={http_port + 2}",
+            f"--backend-directory={run}/backends",
+            f"--cache-directory={run}/caches",
+            f"--backend-config=python,shm-region-prefix-name={run.name}_",
+            "--exit-timeout-secs=3",
+        ]
+        environment = {
+            **os.environ,
+            **binaries.search_paths(run),
+            "TRITONLAB_CACHE": str(cache_folder()),
+            "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+        }
+        if not gpu:
+            # Or Triton would assign a laptop's GPU to models whose PyTorch cannot use it.
+            environment["CUDA_VISIBLE_DEVICES"] = ""
+        # A nameless file: it stays readable after the server ends, and is never left behind.
+        self._log = tempfile.TemporaryFile("ab+")  # noqa: SIM115
+        self._supervisor = subprocess.Popen(
+            [sys.executable, "-I", supervisor.__file__, str(os.getpid()), str(run), *self.command],
+            stdin=subprocess.PIPE,
+            stdout=self._log,
+            stderr=self._log,
+            env=environment,
+            start_new_session=True,  # out of reach of Ctrl-C and Jupyter's Interrupt
+        )
+
+    @property
+    def running(self) -> bool:
+        return self._supervisor.poll() is None
+
+    @property
+    def log_size(self) -> int:
+        return os.fstat(self._log.fileno()).st_size
+
+    def log(self, start: int = 0, end: int | None = None) -> str:
+        """The log between two values of `log_size`, with the repositories' own paths restored."""
+        length = (self.log_size if end is None else end) - start
+        return self.with_real_paths(
+            os.pread(self._log.fileno(), length, start).decode("utf-8", errors="replace")
+        )
+
+    def with_real_paths(self, text: str) -> str:
+        for link, repository in self._links.items():
+            here = Path.cwd()
+            short = repository.relative_to(here) if repository.is_relative_to(here) else repository
+            text = text.replace(f"{link}/", f"{short}/")
+        return text
+
+    def stop(self) -> None:
+        assert self._supervisor.stdin
+        if self.running:
+            self._supervisor.stdin.write(b"stop")  # closing alone is unseen if we have forked
+        with contextlib.suppress(BrokenPipeError):
+            self._supervisor.stdin.close()
+        self._supervisor.wait()
+        supervisor.remove_files(self._run)  # in case the supervisor itself was killed

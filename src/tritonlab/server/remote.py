@@ -1,0 +1,91 @@
+"""Attach to a Triton that someone else runs, at TRITON_URL."""
+
+import os
+import re
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import requests
+
+from tritonlab.errors import LabError
+from tritonlab.server.endpoint import Endpoint
+from tritonlab.server.network import bypass_proxy
+
+
+def parse_address(variable: str, text: str) -> tuple[str, int]:
+    """HOST:PORT or http://HOST:PORT as (host, port). An IPv6 host keeps its brackets."""
+    text = text.strip()
+    try:
+        url = urlsplit(text if "://" in text else f"http://{text}")
+        host, port = url.hostname or "", url.port
+        extras = url.path.strip("/") or url.query or url.fragment or url.username
+        if url.scheme == "http" and re.fullmatch(r"[a-z0-9._:-]+", host) and port and not extras:
+            return (f"[{host}]" if ":" in host else host), port
+    except ValueError:
+        pass
+    raise LabError(
+        f"{variable} is {text!r}. Write it as HOST:PORT, such as localhost:8000, with no path. "
+        "For a server behind TLS or a login, open an SSH tunnel and name the tunnel's end."
+    )
+
+
+class RemoteServer:
+    """Only ever reads from the server: nothing here loads, unloads or stops anything."""
+
+    def __init__(self, url: str) -> None:
+        host, port = parse_address("TRITON_URL", url)
+        grpc_host, grpc_port = host, port + 1
+        if grpc_url := os.environ.get("TRITON_GRPC_URL"):
+            grpc_host, grpc_port = parse_address("TRITON_GRPC_URL", grpc_url)
+        self.http, self.grpc = f"{host}:{port}", f"{grpc_host}:{grpc_port}"
+        for name in (host, grpc_host):
+            bypass_proxy(name.strip("[]"))
+        self.version()
+
+    def version(self) -> str:
+        """Asks the server, so it raises if the server is gone."""
+        about = self._get("") or {}
+        if "version" not in about:
+            raise self._unreachable("what answers there is not Triton")
+        return str(about["version"])
+
+    def endpoint(self, model: str, expected_config: dict[str, Any]) -> Endpoint:
+        """The model's address, if the server runs it the way `expected_config` says."""
+        live = self._get(f"/models/{quote(model)}/config")
+        if live is None:
+            raise LabError(
+                f"The Triton at {self.http} does not serve {model!r}. "
+                "Have it loaded there, or unset TRITON_URL to use a server of your own."
+            )
+        if _scheduling(live) != _scheduling(expected_config):
+            raise LabError(
+                f"The Triton at {self.http} serves {model!r} with {_scheduling(live)}, but this "
+                f"lesson needs {_scheduling(expected_config)}. Have it started with the matching "
+                "config name, or unset TRITON_URL to use a server of your own."
+            )
+        return Endpoint(model, self.http, self.grpc)
+
+    def _get(self, path: str) -> dict[str, Any] | None:
+        try:
+            response = requests.get(f"http://{self.http}/v2{path}", timeout=5)
+            return dict(response.json()) if response.ok else None
+        except (ValueError, TypeError):
+            return None
+        except requests.RequestException:
+            raise self._unreachable("nothing answers HTTP there") from None
+
+    def _unreachable(self, reason: str) -> LabError:
+        return LabError(
+            f"TRITON_URL names {self.http}, but {reason}. Give Triton's HTTP port (8000 by "
+            "default), or unset TRITON_URL to use a server of your own."
+        )
+
+
+def _scheduling(config: dict[str, Any]) -> str:
+    # Triton does not report its config name, so compare what the names stand for.
+    batcher = "on" if "dynamic_batching" in config else "off"
+    versions = config.get("version_policy", {}).get("specific", {}).get("versions", ["latest"])
+    return (
+        f"max_batch_size {config.get('max_batch_size', 0)}, the batcher {batcher} "
+        f"and version {', '.join(map(str, versions))}"
+    )
