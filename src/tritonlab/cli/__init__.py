@@ -1,0 +1,88 @@
+"""The `tritonlab` command. Each subcommand imports its own work, so that --help is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tritonlab.errors import LabError
+
+app = typer.Typer(
+    help="A lab course on NVIDIA Triton Inference Server. With no command, runs `start`.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+TrackName = Annotated[
+    str | None, typer.Option("--track", help="cpu or gpu. Default: TRITONLAB_TRACK, or cpu.")
+]
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def start(context: typer.Context, track: TrackName = None) -> None:
+    """Open JupyterLab on your workspace. Other options, such as --port, go to JupyterLab."""
+    from tritonlab.cli.start import open_jupyterlab
+
+    open_jupyterlab(track, context.args)
+
+
+@app.command()
+def test() -> None:
+    """Lint, check types, run the tests against the real server, and run lesson 01."""
+    from tritonlab.cli.checks import run_checks
+
+    run_checks()
+
+
+@app.command()
+def run(
+    lessons: Annotated[list[str], typer.Argument(help="Lesson numbers, or `all`.")],
+    solutions: Annotated[bool, typer.Option("--solutions", help="Fill in the answers.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Use smaller samples.")] = False,
+    record: Annotated[bool, typer.Option("--record", help="Store outputs in notebooks/.")] = False,
+    track: TrackName = None,
+) -> None:
+    """Execute lessons with papermill, each in a fresh workspace."""
+    from tritonlab.cli.run import run_lessons
+
+    run_lessons(lessons, track, solutions=solutions, quick=quick, record=record)
+
+
+@app.command()
+def serve(
+    repository: Annotated[
+        Path | None, typer.Argument(help="A model repository. Default: your workspace's.")
+    ] = None,
+    config_name: Annotated[str | None, typer.Option(help="Triton's --model-config-name.")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help="Load this model and those it calls. Repeatable.")
+    ] = None,
+    http_port: Annotated[
+        int | None, typer.Option(help="gRPC and metrics take the next two. Default: 8000, if free.")
+    ] = None,
+    track: TrackName = None,
+) -> None:
+    """Run Triton in the foreground, on 127.0.0.1, until Ctrl-C."""
+    from tritonlab.cli.serve import serve_in_foreground
+
+    serve_in_foreground(repository, model or [], config_name, http_port, track)
+
+
+@app.command()
+def fetch(track: TrackName = None) -> None:
+    """Get everything that the lessons need, so that they run with no network."""
+    from tritonlab.cli.fetch import fetch_everything
+
+    fetch_everything(track)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments = ["start", *arguments]
+    try:
+        app(arguments, prog_name="tritonlab")
+    except LabError as error:
+        sys.exit(f"tritonlab: {error}")

@@ -1,0 +1,74 @@
+"""`tritonlab serve`."""
+
+import contextlib
+import os
+import shlex
+import signal
+from pathlib import Path
+
+from tritonlab.course import weights
+from tritonlab.course.tracks import load_track
+from tritonlab.course.workspace import open_workspace
+from tritonlab.errors import LabError
+from tritonlab.server import EmbeddedServer, network, repository
+
+USUAL_PORT = 8000
+
+
+def serve_in_foreground(
+    path: Path | None,
+    models: list[str],
+    config_name: str | None,
+    http_port: int | None,
+    track_name: str | None,
+) -> None:
+    track = load_track(track_name)
+    path = path or open_workspace() / "model_repository"
+    folders = repository.find_models([path])
+    if config_name is not None:
+        repository.require_config_name(folders.values(), config_name)
+    if http_port is not None:
+        network.require_free(http_port)
+    if not models:
+        is_course = set(track.models.values()) <= set(folders)
+        models = list(track.models.values() if is_course else folders)
+    if not models:
+        raise LabError(f"{path} holds no model. Each needs a folder, such as NAME/1/model.py.")
+    overrides = {
+        name: weights.prepare_model(folders[name], track, config_name)
+        for name in repository.with_called_models([path], models, config_name)
+    }
+    if http_port is None:
+        with contextlib.suppress(LabError):
+            network.require_free(USUAL_PORT)
+            http_port = USUAL_PORT
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(f"Loading {', '.join(overrides)}...", flush=True)
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        EmbeddedServer(
+            path,
+            models=[name for name, parameters in overrides.items() if not parameters],
+            config_name=config_name,
+            http_port=http_port,
+            gpu=track.uses_gpu(),
+        ) as server,
+    ):
+        for name, parameters in overrides.items():
+            if parameters:  # the command line cannot override a config
+                server.load(name, parameters=parameters)
+        _follow(server, list(overrides))
+
+
+def _follow(server: EmbeddedServer, models: list[str]) -> None:
+    log = server.follow_log()
+    print(next(log))
+    print(f"$ {shlex.join(server.command)}\n")
+    print(*(server.endpoint(name) for name in models), sep="\n")
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
+        print(f"A proxy is set. In your client's shell: export no_proxy={os.environ['no_proxy']}")
+    print(f"Metrics are on {server.metrics}. Ctrl-C stops the server.", flush=True)
+    for news in log:
+        print(news, end="", flush=True)
+    raise LabError("Triton stopped by itself. Its last words are above; start it again.")

@@ -1,0 +1,43 @@
+"""`tritonlab start`."""
+
+import os
+import sys
+from pathlib import Path
+
+from tritonlab.course import material, weights
+from tritonlab.course.tracks import load_track
+from tritonlab.course.workspace import is_untouched, open_workspace
+from tritonlab.errors import LabError
+from tritonlab.server.binaries import perf_analyzer_path
+
+
+def open_jupyterlab(track_name: str | None, jupyter_options: list[str]) -> None:
+    track = load_track(track_name)
+    workspace = open_workspace()
+    try:
+        weights.prepare_local(track)
+    except LabError as error:
+        print(f"{error}\nOpening the course anyway; lessons will try again.", file=sys.stderr)
+
+    # First, so that JupyterLab's terminals get a perf_analyzer that finds its libraries.
+    programs = [perf_analyzer_path().parent, Path(sys.executable).parent, os.environ["PATH"]]
+    settings = [os.environ.get("JUPYTER_CONFIG_PATH"), material.ROOT / "configs" / "jupyter"]
+    os.environ.update(
+        PATH=":".join(map(str, programs)),
+        JUPYTER_CONFIG_PATH=":".join(str(path) for path in settings if path),
+        JUPYTER_PREFER_ENV_PATH="1",  # this Python's kernel, not one in the user's home
+        TRITONLAB_TRACK=track.name,
+        TRITONLAB_WORKSPACE=str(workspace),
+    )
+    if cache := os.environ.get("TRITONLAB_CACHE"):
+        os.environ["TRITONLAB_CACHE"] = str(Path(cache).expanduser().absolute())
+
+    options = ["--ServerApp.root_dir=.", *jupyter_options]
+    first_lesson = f"notebooks/{material.lessons()['01'].name}"
+    if is_untouched(workspace, first_lesson):
+        options.append(f"--LabApp.default_url=/lab/tree/{first_lesson}")
+    if os.geteuid() == 0:
+        options.append("--allow-root")
+    print(f"Your workspace is {workspace}. If no browser opens, use the link below.", flush=True)
+    os.chdir(workspace)
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "jupyterlab", *options])

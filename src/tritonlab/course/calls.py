@@ -1,0 +1,52 @@
+"""Text requests for checks and tests. Lessons write their `tritonclient` calls in full."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import tritonclient.grpc as grpcclient
+from tritonclient.utils import InferenceServerException
+
+from tritonlab.server import Endpoint
+
+# Each input's name, and its text or bytes: one value, or nested lists in the tensor's shape.
+Request = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Outputs as nested lists, with text decoded; or the gRPC status and message of an error."""
+
+    outputs: dict[str, Any] = field(default_factory=dict)
+    status: str = "OK"
+    message: str = ""
+    datatypes: dict[str, str] = field(default_factory=dict)
+
+
+def call(model: Endpoint, request: Request, timeout: float = 60) -> Reply:
+    inputs = []
+    for name, value in request.items():
+        rows = np.array(value, dtype=object, ndmin=1)
+        inputs.append(grpcclient.InferInput(name, rows.shape, "BYTES").set_data_from_numpy(rows))
+    with grpcclient.InferenceServerClient(model.grpc) as client:
+        try:
+            result = client.infer(model.name, inputs, client_timeout=timeout)
+        except InferenceServerException as error:
+            return Reply(status=error.status().removeprefix("StatusCode."), message=error.message())
+    datatypes = {output.name: output.datatype for output in result.get_response().outputs}
+    outputs = {name: _decoded(result.as_numpy(name).tolist()) for name in datatypes}
+    return Reply(outputs, datatypes=datatypes)
+
+
+def call_together(model: Endpoint, requests: Sequence[Request]) -> list[Reply]:
+    """Send all at once, so that they can share a batch."""
+    with ThreadPoolExecutor(len(requests)) as pool:
+        return list(pool.map(lambda request: call(model, request), requests))
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_decoded(item) for item in value]
+    return value.decode("utf-8", errors="backslashreplace") if isinstance(value, bytes) else value

@@ -1,0 +1,129 @@
+"""The `lab` object that every notebook starts with."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from tritonlab.course import material, verdicts
+from tritonlab.course.exercises import CellExercise, Exercise, NotAttempted, Wrong, load_exercises
+from tritonlab.course.scratch import Scratch
+from tritonlab.course.servers import Servers
+from tritonlab.course.tracks import load_track
+from tritonlab.course.workspace import is_untouched, open_workspace
+from tritonlab.errors import LabError
+from tritonlab.hardware import describe_hardware
+from tritonlab.server import Endpoint, LoadError, log
+from tritonlab.server.binaries import PYTHON_VERSION
+from tritonlab.server.remote import RemoteServer
+from tritonlab.server.repository import not_found
+
+
+class Lesson:
+    """Opens the workspace, makes it the current folder, and starts the learner's Triton."""
+
+    def __init__(
+        self,
+        number: str,
+        track: str | None = None,
+        quick: bool = False,
+        workspace: str | Path | None = None,
+    ) -> None:
+        self._number = material.lesson_number(str(number))
+        self._track = load_track(track)
+        self.quick = quick
+        self.workspace = open_workspace(workspace)
+        os.chdir(self.workspace)
+        self._exercises = load_exercises(self._number)
+        self._hints_given: Counter[str] = Counter()
+        self._servers = Servers(self.workspace, self._track)
+        self._triton_version = RemoteServer(self._servers.own(None).http).version()
+
+    def __repr__(self) -> str:
+        libraries = ", ".join(
+            f"{name} {metadata.version(name)}" for name in ("tritonclient", "torch", "transformers")
+        )
+        lines = [
+            f"Lesson {self._number}, {self._track.name} track, {date.today()}",
+            f"Machine: {describe_hardware()}",
+            f"Python {PYTHON_VERSION}, {libraries}",
+            f"Your own Triton {self._triton_version} is running",
+        ]
+        if shared := self._servers.shared:
+            lines.append(f"The course's models are on the shared Triton at {shared.http}")
+        return "\n".join(lines)
+
+    def serve(self, model: str, config: str | None = None) -> Endpoint:
+        """Where to call `model`, a name or a role such as "translator", under a config name.
+
+        That is the shared server if TRITON_URL names one, and otherwise your own.
+        """
+        return self._servers.serve(self._track.models.get(model, model), config)
+
+    def load(self, model: str, config: str | None = None) -> Endpoint:
+        """Load `model` on your own server, from its files as they are now."""
+        return self._servers.load(self._track.models.get(model, model), config)
+
+    def unload(self, model: str, config: str | None = None) -> None:
+        """Unload `model` from your own server, which frees its memory."""
+        self._servers.own(config).unload(self._track.models.get(model, model))
+
+    def log(self, containing: str = "", last: int = 10, config: str | None = None) -> None:
+        """Print the last messages of your own server's log that contain this text."""
+        entries = log.entries(self._servers.own(config).log())
+        print("\n".join([message for _, message in entries if containing in message][-last:]))
+
+    def scratch(self, model: str) -> Scratch:
+        """A throwaway copy of a model, made anew by each call."""
+        return Scratch(self.workspace, self._track.models.get(model, model))
+
+    def check(self, name: str, function: Callable[..., Any] | None = None) -> None:
+        """Judge an exercise by what the live server does."""
+        exercise = self._exercise(name)
+        try:
+            if not isinstance(exercise, CellExercise):
+                exercise.check(self._load_attempt(name))
+            elif callable(function):
+                exercise.check(function)
+            else:
+                raise LabError(f"Pass the function itself, uncalled: lab.check({name!r}, NAME).")
+        except NotAttempted as reason:
+            verdicts.display_verdict(name, verdicts.NOT_ATTEMPTED, str(reason))
+        except Wrong as reason:
+            self._servers.require_alive()  # a dead server is not the learner's mistake
+            verdicts.display_verdict(name, verdicts.WRONG, f"{reason}\nStuck? lab.hint({name!r})")
+        else:
+            verdicts.display_verdict(name, verdicts.PASSED, f"Compare: lab.answer({name!r})")
+
+    def hint(self, name: str) -> None:
+        """Display one more of an exercise's hints than last time."""
+        hints = self._exercise(name).hints
+        self._hints_given[name] += 1
+        for number, hint in enumerate(hints[: self._hints_given[name]], start=1):
+            verdicts.display_note(f"Hint {number} of {len(hints)}", hint)
+        more = self._hints_given[name] < len(hints)
+        print("Run this again for the next hint." if more else f"Next: lab.answer({name!r})")
+
+    def answer(self, name: str) -> None:
+        """Display an answer. Your files stay as they are."""
+        verdicts.display_answer(name, self._exercise(name))
+
+    def close(self) -> None:
+        """Stop your own servers now. They also stop when the kernel does."""
+        self._servers.stop()
+
+    def _exercise(self, name: str) -> Exercise:
+        if name not in self._exercises:
+            raise LabError(not_found("exercise", name, self._exercises))
+        return self._exercises[name]
+
+    def _load_attempt(self, name: str) -> Endpoint:
+        if is_untouched(self.workspace, f"practice/{name}"):
+            raise NotAttempted(f"Edit practice/{name}/, save (Ctrl+S), and run this cell again.")
+        try:
+            return self.load(name)
+        except LoadError as error:
+            raise Wrong(str(error)) from None

@@ -1,0 +1,43 @@
+"""Display verdicts, hints and answers."""
+
+import html
+import os
+
+from IPython.display import display
+
+from tritonlab.course import material, views
+from tritonlab.course.exercises import CellExercise, Exercise
+from tritonlab.errors import LabError
+
+PASSED, WRONG, NOT_ATTEMPTED = "passed", "wrong", "not attempted"
+_COLOURS = {PASSED: "#2e8540", WRONG: "#d1495b", NOT_ATTEMPTED: "#8a8f98"}
+
+
+def display_verdict(name: str, verdict: str, detail: str) -> None:
+    display_note(f"{name}: {verdict}", detail, _COLOURS[verdict])
+    # How CI proves the checks: it says beforehand what every verdict must be.
+    expected = os.environ.get("TRITONLAB_EXPECT")
+    if expected and verdict != expected:
+        raise LabError(f"Exercise {name} should be '{expected}' but is '{verdict}'. {detail}")
+
+
+def display_note(heading: str, detail: str, colour: str = "#3b7dd8") -> None:
+    # In <pre>, which keeps the lines of an error message and which MathJax leaves alone.
+    box = (
+        f'<div style="border-left: 4px solid {colour}; padding: 0.3em 0.8em">'
+        f"<strong>{html.escape(heading)}</strong>"
+        '<pre style="white-space: pre-wrap; word-break: normal; font-family: inherit; margin: 0">'
+        f"{html.escape(detail)}</pre></div>"
+    )
+    display({"text/html": box, "text/plain": f"{heading}\n{detail}"}, raw=True)
+
+
+def display_answer(name: str, exercise: Exercise) -> None:
+    if isinstance(exercise, CellExercise):
+        views.display_code(f"One answer to {name}", exercise.answer, "python", [])
+        return
+    for file in dict.fromkeys(edit.file for edit in exercise.answer):
+        before = after = (material.ROOT / "practice" / name / file).read_text(encoding="utf-8")
+        for edit in exercise.answer:
+            after = edit.applied_to(after) if edit.file == file else after
+        views.display_code(f"practice/{name}/{file}", views.diff(before, after), "diff", [])
