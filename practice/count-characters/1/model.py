@@ -1,0 +1,18 @@
+"""Should say how many characters a text has."""
+
+from __future__ import annotations
+
+import numpy as np
+import triton_python_backend_utils as pb_utils
+
+
+class TritonPythonModel:
+    def execute(
+        self, requests: list[pb_utils.InferenceRequest]
+    ) -> list[pb_utils.InferenceResponse]:
+        responses = []
+        for request in requests:
+            rows = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").as_numpy()
+            length = np.array([len(rows[0])], dtype=np.int32)
+            responses.append(pb_utils.InferenceResponse([pb_utils.Tensor("LENGTH", length)]))
+        return responses
