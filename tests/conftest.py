@@ -1,0 +1,36 @@
+import os
+import socket
+from unittest.mock import patch
+
+import pytest
+from hypothesis import settings
+
+from tritonlab.course import weights
+from tritonlab.course.tracks import load_track
+
+pytest.register_assert_rewrite("helpers")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_settings(tmp_path_factory):
+    """Keeps tests away from the user's workspace and from any shared server."""
+    with patch.dict(os.environ, TRITONLAB_WORKSPACE=str(tmp_path_factory.mktemp("workspace"))):
+        for name in ("TRITON_URL", "TRITON_GRPC_URL", "TRITONLAB_TRACK", "TRITONLAB_EXPECT"):
+            os.environ.pop(name, None)
+        yield
+
+
+@pytest.fixture(scope="session")
+def cpu_weights():
+    weights.prepare_track(load_track("cpu"))
+
+
+@pytest.fixture
+def closed_port():
+    """A loopback port that is ours, and that refuses every connection."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]

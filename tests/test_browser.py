@@ -1,0 +1,83 @@
+"""Lesson 01 in JupyterLab, in a real browser, as a learner takes it."""
+
+import os
+import shutil
+
+import psutil
+import pytest
+from helpers import ROOT, Footprint
+from jupyter_helpers import jupyterlab
+
+pytestmark = pytest.mark.slow
+
+LESSON = "01_minimal_python_backend.ipynb"
+NEXT_SCREEN = """panel => panel.scrollTop + panel.clientHeight >= panel.scrollHeight - 1
+    ? panel.scrollTo(0, 0) : panel.scrollBy(0, 500)"""
+
+
+@pytest.fixture
+def page():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs the `browser` extra")
+    names = ("chromium", "google-chrome", "chromium-browser")
+    browser = next(filter(None, map(shutil.which, names)), None) or pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=browser).new_page(
+            viewport={"width": 1280, "height": 860}
+        )
+        page.set_default_timeout(120_000)
+        yield page
+
+
+def choose(page, menu, item):
+    page.locator(".lm-MenuBar-item", has_text=menu).click()
+    page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+
+
+def scroll_to(page, text):
+    """JupyterLab draws only the cells in view."""
+    notebook = page.locator(".jp-Notebook .jp-WindowedPanel-outer")
+    target = notebook.get_by_text(text).filter(visible=True).first
+    notebook.evaluate("panel => panel.scrollTo(0, 0)")
+    for _ in range(1000):
+        if target.count():
+            target.evaluate("element => element.scrollIntoView()")
+            return target
+        notebook.evaluate(NEXT_SCREEN)
+        page.wait_for_timeout(100)
+    pytest.fail(f"never saw {text!r}")
+
+
+def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_weights):
+    with jupyterlab([ROOT / "lab"], tmp_path / "workspace") as (url, token):
+        page.goto(f"{url}/?token={token}")
+        page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+        choose(page, "Run", "Run All Cells")
+        scroll_to(page, "language-confidence: not attempted")
+        scroll_to(page, "'data': ['spa']")
+        scroll_to(page, "What a model server is for")
+        page.wait_for_function("document.querySelector('img[src*=model_server]')?.naturalWidth")
+        if screenshot := os.environ.get("TRITONLAB_SCREENSHOT"):
+            scroll_to(page, "From here on, nothing is special")
+            page.wait_for_timeout(1000)
+            page.screenshot(path=screenshot)
+
+        scroll_to(page, 'says that "día" has four characters').get_by_role("link").click()
+        editor = page.locator(".jp-FileEditor .cm-content")
+        editor.get_by_text("len").first.wait_for()
+        editor.locator(".cm-line", has_text="length = np.array").click()
+        page.keyboard.press("End")
+        page.keyboard.press("Shift+Home")
+        page.keyboard.insert_text("length = np.array([len(rows[0].decode())], dtype=np.int32)")
+        with page.expect_response(
+            lambda response: response.request.method == "PUT" and "model.py" in response.url
+        ):
+            page.keyboard.press("Control+s")
+        page.locator(".lm-TabBar-tab", has_text=LESSON[:12]).click()
+        scroll_to(page, 'lab.check("count-characters")').click()
+        page.keyboard.press("Control+Enter")
+        scroll_to(page, "count-characters: passed")
+
+        (triton,) = (p for p in psutil.Process().children(True) if p.name() == "tritonserver")
+        footprint = Footprint(triton.cmdline()[0])
+        choose(page, "Kernel", "Shut Down Kernel")
+        footprint.assert_gone()

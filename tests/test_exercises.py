@@ -1,0 +1,146 @@
+"""The third proof of each check: a typical mistake is judged wrong, for the right reason.
+
+`pytest --nbmake` proves "not attempted", and `./lab run --solutions` proves "passed".
+"""
+
+import contextlib
+import shutil
+
+import pytest
+from helpers import Footprint, eventually
+
+from tritonlab import LabError
+from tritonlab.course import Lesson, material
+from tritonlab.course.calls import call
+from tritonlab.course.exercises import Edit, ModelExercise, load_exercises
+from tritonlab.course.workspace import open_workspace
+
+EXERCISES = {
+    name: (number, exercise)
+    for number in material.lessons()
+    for name, exercise in load_exercises(number).items()
+}
+CODE, CONFIG = "1/model.py", "config.pbtxt"
+
+
+def answer_but(name, file, old, new):
+    return [*EXERCISES[name][1].answer, Edit(file, old, new)]
+
+
+MODEL_MISTAKES = [
+    ("count-characters", [Edit(CODE, "len(rows[0])", "len(str(rows[0]))")], "LENGTH is [8]"),
+    ("count-characters", [Edit(CODE, "rows[0]", "rows.decode()")], "no attribute 'decode'"),
+    ("count-characters", [Edit(CODE, "rows[0])", "rows[0]")], "SyntaxError"),
+    ("language-confidence", EXERCISES["language-confidence"][1].answer[:1], "no CONFIDENCE"),
+    ("language-confidence", EXERCISES["language-confidence"][1].answer[1:], "no CONFIDENCE"),
+    ("language-confidence", answer_but("language-confidence", CODE, ".astype(np.float32)", ""), "sends FP64"),
+    ("language-confidence", answer_but("language-confidence", CODE, "probabilities.astype", "np.ones(1).astype"), "Return the probability"),
+    ("language-confidence", answer_but("language-confidence", CONFIG, "},\n", "}\n"), "config.pbtxt:"),
+    ("shout", [Edit(CODE, '"utf-8"', '"utf-8", "replace"')], "respond with an error instead"),
+    ("shout", answer_but("shout", CODE, ", pb_utils.TritonError.INVALID_ARG", ""), "blames the server"),
+    ("shout", answer_but("shout", CODE, "responses.append(pb_utils.InferenceResponse(error=error))", "pass"), "exactly one response"),
+    ("token-limit", [Edit(CODE, "tokens = tokens[: self.limit]", "pass")], "17 tokens was answered"),
+    ("token-limit", answer_but("token-limit", CODE, "> self.limit", ">= self.limit"), "failed with INVALID_ARGUMENT"),
+    ("token-limit", answer_but("token-limit", CODE, "{len(tokens)}", "too many"), "Give both numbers"),
+]  # fmt: skip
+# Each takes the language identifier's answer to the text, and the text.
+CELL_MISTAKES = [
+    ("language-of", lambda language, text: language.encode(), "That is bytes"),
+    ("language-of", lambda language, text: str(language.encode()), ".decode()"),
+    ("language-of", lambda language, text: [language], "first element"),
+    ("language-of", lambda language, text: language.decode(), "AttributeError"),
+    ("to-german", lambda language, text: text, "not its German translation"),
+    ("to-german", lambda language, text: "Hund, Buch", "should come back as it is"),
+]
+
+
+@pytest.fixture(scope="module")
+def labs(tmp_path_factory, cpu_weights):
+    workspace = tmp_path_factory.mktemp("workspace")
+    with contextlib.chdir(workspace):
+        labs = {number: Lesson(number, workspace=workspace) for number in material.lessons()}
+        yield labs
+        labs["01"].close()
+
+
+def verdict_after(edits, name, labs, capsys):
+    lab = labs[EXERCISES[name][0]]
+    shutil.rmtree(lab.workspace / "practice" / name)
+    open_workspace(lab.workspace)
+    for edit in edits:
+        edit.apply(lab.workspace / "practice" / name)
+    lab.check(name)
+    return capsys.readouterr().out.replace("\\'", "'")
+
+
+def test_every_exercise_has_a_mistake_here():
+    assert {name for name, _, _ in MODEL_MISTAKES + CELL_MISTAKES} == set(EXERCISES)
+
+
+@pytest.mark.parametrize(("name", "edits", "reason"), MODEL_MISTAKES)
+def test_a_mistake_in_a_model_is_wrong(labs, capsys, name, edits, reason):
+    verdict = verdict_after(edits, name, labs, capsys)
+    assert f"{name}: wrong" in verdict
+    assert reason in verdict
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, (_, e) in EXERCISES.items() if isinstance(e, ModelExercise)]
+)
+def test_an_edit_that_changes_nothing_is_wrong(labs, capsys, name):
+    comment = Edit(CODE, "import numpy as np", "import numpy as np  # tried")
+    assert f"{name}: wrong" in verdict_after([comment], name, labs, capsys)
+
+
+@pytest.fixture(scope="module")
+def lid(labs):
+    return labs["01"].serve("language-id")
+
+
+@pytest.mark.parametrize(("name", "mistake", "reason"), CELL_MISTAKES)
+def test_a_mistake_in_a_cell_is_wrong(labs, lid, capsys, name, mistake, reason):
+    def attempt(text):
+        return mistake(call(lid, {"INPUT_TEXT": text}).outputs["SRC_LANG"][0], text)
+
+    labs[EXERCISES[name][0]].check(name, attempt)
+    verdict = capsys.readouterr().out
+    assert f"{name}: wrong" in verdict
+    assert reason in verdict
+
+
+def test_hints_come_one_at_a_time_and_the_answer_changes_no_file(labs, capsys):
+    lab = labs["02"]
+    lab.hint("shout")
+    assert "Hint 2" not in capsys.readouterr().out
+    lab.hint("shout")
+    assert "Hint 2 of 3" in capsys.readouterr().out
+    before = (lab.workspace / "practice/shout" / CODE).read_text()
+    lab.answer("shout")
+    assert "+            except UnicodeDecodeError:" in capsys.readouterr().out
+    assert (lab.workspace / "practice/shout" / CODE).read_text() == before
+
+
+def test_an_unexpected_verdict_fails_a_ci_run(labs, monkeypatch):
+    def untouched(text):
+        raise NotImplementedError
+
+    monkeypatch.setenv("TRITONLAB_EXPECT", "passed")
+    with pytest.raises(LabError, match="should be 'passed' but is 'not attempted'"):
+        labs["01"].check("language-of", untouched)
+
+
+def test_a_bug_in_a_check_raises(labs, monkeypatch):
+    buggy = type(EXERCISES["language-of"][1])(lambda function: 1 / 0, [], "")
+    monkeypatch.setitem(labs["01"]._exercises, "language-of", buggy)
+    with pytest.raises(ZeroDivisionError):
+        labs["01"].check("language-of", str)
+
+
+def test_a_dead_server_raises_and_serving_again_revives_it(labs, lid):
+    lab = labs["01"]
+    server = lab._servers.own(None)
+    Footprint(server.command[0]).triton().kill()
+    assert eventually(lambda: not server.running)
+    with pytest.raises(LabError, match="Triton has stopped"):
+        lab.check("language-of", lambda text: call(lid, {"INPUT_TEXT": text}).outputs["SRC_LANG"])
+    assert lab.serve("language-id") == lid

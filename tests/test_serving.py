@@ -1,0 +1,140 @@
+"""`tritonlab serve`, and lessons that attach to such a server."""
+
+import contextlib
+import json
+import signal
+import sys
+
+import pytest
+import requests
+from helpers import ROOT, Footprint, ask, copy_with_batching, started, tritonlab, write_model
+
+from tritonlab import LabError
+from tritonlab.bench import perf_analyzer
+from tritonlab.course import Lesson
+from tritonlab.course.calls import call
+from tritonlab.server import EmbeddedServer, Endpoint, network
+
+LID = "fasttext-language-identification"
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    port = network.free_http_port()
+    command = [sys.executable, "-m", "tritonlab", "serve", *arguments, "--http-port", str(port)]
+    with started(command) as process:
+        printed = ""
+        while "Ctrl-C" not in printed:
+            printed += process.stdout.readline() or pytest.fail(f"serve ended: {printed}")
+        yield process, port, printed
+
+
+@pytest.fixture(scope="module")
+def shared_port(cpu_weights):
+    with serving("--model", LID) as (_, port, _):
+        yield port
+
+
+@pytest.fixture
+def lesson(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    opened = []
+
+    def open_lesson(url):
+        monkeypatch.setenv("TRITON_URL", url)
+        opened.append(Lesson("01", workspace=tmp_path))
+        return opened[-1]
+
+    yield open_lesson
+    for lab in opened:
+        lab.close()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_serve_loads_any_repository_prints_its_command_and_stops_cleanly(tmp_path, stop):
+    write_model(tmp_path)
+    (tmp_path / ".ipynb_checkpoints").mkdir()
+    with serving(tmp_path) as (process, port, printed):
+        (command,) = (line.split()[1:] for line in printed.splitlines() if line.startswith("$ "))
+        footprint = Footprint(command[0])
+        assert footprint.triton().cmdline() == command
+        assert ask(Endpoint("echo", "", f"127.0.0.1:{port + 1}")) == "hi"
+        assert "nv_inference_count" in requests.get(f"http://127.0.0.1:{port + 2}/metrics").text
+        process.send_signal(stop)
+        assert process.wait(60) == 0
+        footprint.assert_gone()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["serve", "--config-name", "fats"], "no config named 'fats'"),
+        (["serve", "--model", "t5-translat"], "Did you mean 't5-translate'?"),
+        (["serve", "nowhere"], "nowhere is not a folder"),
+        (["serve", ROOT / "practice/hello"], "is one model, not a repository"),
+        (["serve", "--http-port", "70000"], "1024 to 65533"),
+        (["run", "99"], "These exist: 01, 02"),
+        (["run", "01", "--record", "--solutions"], "unanswered lesson"),
+        (["fetch", "--track", "tpu"], "These exist: cpu, gpu"),
+    ],
+)
+def test_a_wrong_call_gets_its_cause_and_no_traceback(arguments, cause):
+    done = tritonlab(*arguments)
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_lesson_calls_the_shared_server_but_loads_on_its_own(shared_port, lesson):
+    lab = lesson(f"http://127.0.0.1:{shared_port}/")
+    lid = lab.serve("language-id")
+    assert lid == Endpoint(LID, f"127.0.0.1:{shared_port}", f"127.0.0.1:{shared_port + 1}")
+    assert call(lid, {"INPUT_TEXT": "Where is the station?"}).outputs["SRC_LANG"] == ["eng"]
+    assert lab.serve("hello").http == lab.load("language-id").http != lid.http
+    with pytest.raises(LabError, match="does not serve 't5-translate'"):
+        lab.serve("translator")
+
+
+def test_a_shared_server_under_another_config_is_refused(lesson, tmp_path_factory, cpu_weights):
+    repository = tmp_path_factory.mktemp("repository")
+    copy_with_batching(LID, repository)
+    with (
+        EmbeddedServer(repository, models=[LID], config_name="rows") as other,
+        pytest.raises(LabError, match=r"max_batch_size 8, the batcher on.*needs max_batch_size 0"),
+    ):
+        lesson(other.http).serve("language-id")
+
+
+def test_a_wrong_triton_url_says_what_to_do(shared_port, closed_port, lesson):
+    for port in (closed_port, shared_port + 1, shared_port + 2):
+        with pytest.raises(LabError, match="Give Triton's HTTP port"):
+            lesson(f"127.0.0.1:{port}")
+
+
+def test_perf_analyzer_sends_the_requests_that_it_reports(shared_port, capsys):
+    def served():
+        stats = requests.get(f"http://127.0.0.1:{shared_port}/v2/models/{LID}/stats").json()
+        return stats["model_stats"][0]["inference_count"]
+
+    before = served()
+    data = json.dumps(str(ROOT / "data/perf-language-id.json"), ensure_ascii=False)
+    run = perf_analyzer(
+        f"-m {LID} -u 127.0.0.1:{shared_port} --input-data {data} --request-count 30"
+    )
+    assert served() - before == len(run.latencies_ms) == 30
+    assert f"$ perf_analyzer -m {LID}" in capsys.readouterr().out
+
+
+def test_throughput_comes_from_timestamps():
+    from tritonlab.bench.analyzer import _summarise
+
+    second = 10**9
+    spans = [(0, second // 10), (second // 10, second // 2)]
+    run = _summarise([{"timestamp": a, "response_timestamps": [b]} for a, b in spans])
+    assert (run.throughput, run.latencies_ms, run.percentile(50)) == (4, [100, 400], 250)
+
+
+@pytest.mark.parametrize(("flags", "cause"), [("-m nope", "nope"), (f"-m {LID} --nope", "--nope")])
+def test_a_perf_analyzer_failure_raises_with_its_cause(shared_port, flags, cause):
+    with pytest.raises(LabError, match=f"(?s)status 99.*{cause}"):
+        perf_analyzer(f"-u 127.0.0.1:{shared_port} {flags}")
