@@ -26,7 +26,8 @@ def test_the_course_travels_in_the_package(tmp_path, source, cpu_weights):
         package = f"git+{ROOT.as_uri()}"
 
     # A new environment that borrows this one's dependencies, but not its editable tritonlab.
-    home, venv = tmp_path / "Zoë's home", tmp_path / "venv"
+    home = tmp_path / "Zoë's home"
+    venv = home / "venv"  # the models' Python must cope with this path too
     home.mkdir()
     succeed(run([sys.executable, "-m", "venv", venv]))
     succeed(run([venv / "bin/python", "-m", "pip", "install", "--no-deps", package]))

@@ -78,6 +78,7 @@ def make_run_folder(repositories: list[Path]) -> Path:
     (run / "tritonserver").symlink_to(triton / "bin" / "tritonserver")
     (run / "caches").symlink_to(triton / "caches")
     (run / "triton-libs").symlink_to(_in_wheel("nvidia_pytriton.libs"))
+    (run / "python").symlink_to(Path(sys.executable).parents[1])
     (run / "python-libs").symlink_to(python_library)
     for link, repository in zip(repository_links(run, repositories), repositories, strict=True):
         link.symlink_to(repository)
@@ -92,7 +93,7 @@ def search_paths(run: Path) -> dict[str, str]:
     """The variables by which a model's process finds this Python and its packages."""
     inherited = filter(is_plain, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
     return {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}",
+        "PATH": f"{run}/python/bin:{os.environ.get('PATH', os.defpath)}",
         "LD_LIBRARY_PATH": ":".join([f"{run}/python-libs", f"{run}/triton-libs", *inherited]),
     }
 

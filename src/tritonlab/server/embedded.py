@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -194,7 +195,7 @@ class EmbeddedServer:
             if not running:
                 cause = log.root_cause(news) or f"It exited. Its log ends:\n{log.tail(news)}"
                 raise LoadError(f"{failure}:\n{cause}")
-            if log.STUB_FAILED in news:
+            if re.search(log.STUB_FAILED, news):
                 raise _Hung(f"{failure}:\n{log.root_cause(news)}")
             if time.monotonic() > deadline:
                 raise _Hung(

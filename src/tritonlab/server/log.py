@@ -12,11 +12,11 @@ _PARSER_ERROR = re.compile(r"\[libprotobuf ERROR [^\]]*\] (.*)")
 _HARMLESS = re.compile(
     "CudaDriverHelper|Unable to allocate pinned|CUDA memory pool|DCGM|NVML|CUDA driver version"
 )
-# After this line, which it logs as mere information, Triton waits for ever.
-STUB_FAILED = "Failed to preinitialize Python stub"
+# After either line, neither of which it logs as an error, Triton waits for ever.
+STUB_FAILED = "Failed to preinitialize Python stub|terminate called after throwing"
 # Without these lines, which are not errors either, the error that follows makes no sense.
 _CLUES = re.compile(
-    rf"{STUB_FAILED}|error while loading shared libraries|ignore version directory '[^.']*\d"
+    rf"{STUB_FAILED}|what\(\): |error while loading shared libraries|ignore version directory '[^.']*\d"
 )
 
 
