@@ -23,6 +23,8 @@ inside the server: part of it is compiled into the program that runs your model.
 
 This page is made from the stubs, and a test compares the stubs with the module in a running server.
 
+CONTENTS
+
 ## Your side: `TritonPythonModel`
 
 | Method | Triton calls it |
@@ -42,6 +44,13 @@ Every value in `args` is a string:
 | `model_instance_name` | This instance's name |
 | `model_instance_kind` | `CPU`, `GPU` or `MODEL` |
 | `model_instance_device_id` | Which GPU |
+
+To refuse one request, put an [error](#errors) in its place in the list of responses:
+
+```python
+error = pb_utils.TritonError("INPUT_TEXT is too long", pb_utils.TritonError.INVALID_ARG)
+responses.append(pb_utils.InferenceResponse(error=error))
+```
 """
 
 
@@ -58,7 +67,11 @@ def entries(nodes: list[ast.stmt], owner: str = "") -> list[str]:
         if isinstance(node, ast.FunctionDef) and (text := ast.get_docstring(node)):
             name = owner if node.name == "__init__" else node.name
             lines.append(f"- `{signature(node, name)}`\\\n  {text}")
-    constants = [f"`{ast.unparse(n.target)}`" for n in nodes if isinstance(n, ast.AnnAssign)]
+    constants = [
+        f"`{owner + '.' if owner else ''}{ast.unparse(node.target)}`"
+        for node in nodes
+        if isinstance(node, ast.AnnAssign)
+    ]
     return (
         [*lines, f"- {'Constants: ' if owner else ''}{', '.join(constants)}"]
         if constants
@@ -67,8 +80,9 @@ def entries(nodes: list[ast.stmt], owner: str = "") -> list[str]:
 
 
 def page() -> str:
-    parts = [INTRODUCTION.rstrip()]
     pieces = re.split(r"^# (.*)\n", STUBS.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    links = [f"[{name}](#{name.lower().replace(' ', '-')})" for name in pieces[1::2]]
+    parts = [INTRODUCTION.rstrip().replace("CONTENTS", " · ".join(links))]
     for heading, code in zip(pieces[1::2], pieces[2::2], strict=True):
         nodes = ast.parse(code).body
         parts += [f"## {heading}", "\n".join(entries(nodes))]

@@ -29,18 +29,19 @@ def answer_but(name, file, old, new):
 
 MODEL_MISTAKES = [
     ("count-characters", [Edit(CODE, "len(rows[0])", "len(str(rows[0]))")], "LENGTH is [8]"),
-    ("count-characters", [Edit(CODE, "rows[0]", "rows.decode()")], "no attribute 'decode'"),
+    ("count-characters", [Edit(CODE, "rows[0]", "rows.decode()")], " practice/count-characters/1/model.py("),
     ("count-characters", [Edit(CODE, "rows[0])", "rows[0]")], "SyntaxError"),
-    ("language-confidence", EXERCISES["language-confidence"][1].answer[:1], "no CONFIDENCE"),
-    ("language-confidence", EXERCISES["language-confidence"][1].answer[1:], "no CONFIDENCE"),
+    ("language-confidence", EXERCISES["language-confidence"][1].answer[:1], "does not return it"),
+    ("language-confidence", EXERCISES["language-confidence"][1].answer[1:], "does not declare it"),
     ("language-confidence", answer_but("language-confidence", CODE, ".astype(np.float32)", ""), "sends FP64"),
     ("language-confidence", answer_but("language-confidence", CODE, "probabilities.astype", "np.ones(1).astype"), "Return the probability"),
     ("language-confidence", answer_but("language-confidence", CONFIG, "},\n", "}\n"), "config.pbtxt:"),
     ("shout", [Edit(CODE, '"utf-8"', '"utf-8", "replace"')], "respond with an error instead"),
     ("shout", answer_but("shout", CODE, ", pb_utils.TritonError.INVALID_ARG", ""), "blames the server"),
     ("shout", answer_but("shout", CODE, "responses.append(pb_utils.InferenceResponse(error=error))", "pass"), "exactly one response"),
+    ("shout", answer_but("shout", CODE, "error = pb_utils", "raise pb_utils"), "not an exception"),
     ("token-limit", [Edit(CODE, "tokens = tokens[: self.limit]", "pass")], "17 tokens was answered"),
-    ("token-limit", answer_but("token-limit", CODE, "> self.limit", ">= self.limit"), "failed with INVALID_ARGUMENT"),
+    ("token-limit", answer_but("token-limit", CODE, "> self.limit", ">= self.limit"), "16 tokens is within the limit"),
     ("token-limit", answer_but("token-limit", CODE, "{len(tokens)}", "too many"), "Give both numbers"),
 ]  # fmt: skip
 # Each takes the language identifier's answer to the text, and the text.

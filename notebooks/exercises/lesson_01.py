@@ -46,16 +46,20 @@ def check_count_characters(model: Endpoint) -> None:
             )
 
 
-def check_language_confidence(model: Endpoint) -> None:
+def check_language_confidence(model: Endpoint) -> str:
+    with grpcclient.InferenceServerClient(model.grpc) as client:
+        declared = {o.name: o.datatype for o in client.get_model_metadata(model.name).outputs}
     clear, vague = "El tren de la mañana llega siempre con mucho retraso.", "hotel"
     confidence = {}
     for text in (clear, vague):
         outputs = outputs_of(model, {"INPUT_TEXT": text})
         if "CONFIDENCE" not in outputs:
-            raise Wrong(
-                f"The response holds {list(outputs)}, but no CONFIDENCE. "
-                "It must be both declared in config.pbtxt and returned by model.py."
+            cause = (
+                "config.pbtxt declares it, but model.py does not return it. Triton lets that pass."
+                if "CONFIDENCE" in declared
+                else "config.pbtxt does not declare it, so Triton drops it if model.py returns it."
             )
+            raise Wrong(f"The response holds {list(outputs)}, but no CONFIDENCE. {cause}")
         if text == clear and outputs.get("SRC_LANG") != ["spa"]:
             raise Wrong(f"SRC_LANG must still be ['spa'] for {text!r}. Return both tensors.")
         match outputs["CONFIDENCE"]:
@@ -64,8 +68,6 @@ def check_language_confidence(model: Endpoint) -> None:
             case other:
                 raise Wrong(f"CONFIDENCE is {other}. It should hold one float, from 0 to 1.")
     # Triton does not compare the type that a Python model returns with its config, so we do.
-    with grpcclient.InferenceServerClient(model.grpc) as client:
-        declared = {o.name: o.datatype for o in client.get_model_metadata(model.name).outputs}
     sent = call(model, {"INPUT_TEXT": clear}).datatypes
     if not declared.get("CONFIDENCE") == sent.get("CONFIDENCE") == "FP32":
         raise Wrong(
@@ -77,6 +79,7 @@ def check_language_confidence(model: Endpoint) -> None:
             f"CONFIDENCE is {confidence[clear]:.2f} for a clear Spanish sentence and "
             f"{confidence[vague]:.2f} for {vague!r}. Return the probability that fastText gave."
         )
+    return "\n".join(f"{value:.2f} for {text!r}" for text, value in confidence.items())
 
 
 EXERCISES = {

@@ -8,7 +8,6 @@ from tritonlab.course.exercises import (
     Edit,
     ModelExercise,
     Wrong,
-    outputs_of,
     result_of,
 )
 from tritonlab.server import Endpoint
@@ -41,10 +40,15 @@ def require_refusal(reply: Reply, what: str) -> None:
         )
 
 
-def check_shout(model: Endpoint) -> None:
+def check_shout(model: Endpoint) -> str:
     first, bad, last = call_together(
         model, [{"INPUT_TEXT": [[text]]} for text in ("one", b"caf\xe9", "três")]
     )
+    if "must derive from BaseException" in bad.message:
+        raise Wrong(
+            "TritonError is not an exception, so it cannot be raised. "
+            "Put it in a response: pb_utils.InferenceResponse(error=...)."
+        )
     for reply, expected in [(first, "ONE"), (last, "TRÊS")]:
         if reply.outputs.get("LOUD_TEXT") != [[expected]]:
             raise Wrong(
@@ -55,14 +59,18 @@ def check_shout(model: Endpoint) -> None:
     require_refusal(bad, "The request with invalid UTF-8")
     if "utf" not in bad.message.lower():
         raise Wrong(f"The error says {bad.message!r}. Name the cause: the text is not UTF-8.")
+    return f"The neighbours were answered, and the bad request was told: {bad.message}"
 
 
 def check_token_limit(model: Endpoint) -> None:
     # Each "train" is one token, and the tokenizer adds one to mark the end.
     for count in (3, 16):
-        tokens = outputs_of(model, {"INPUT_TEXT": " ".join(["train"] * (count - 1))}).get("TOKENS")
-        if len(tokens or []) != count:
-            raise Wrong(f"A text of {count} tokens should come back whole, but gave {tokens}.")
+        reply = call(model, {"INPUT_TEXT": " ".join(["train"] * (count - 1))}, timeout=20)
+        if len(reply.outputs.get("TOKENS", [])) != count:
+            raise Wrong(
+                f"A text of {count} tokens is within the limit of 16, and should come back "
+                f"whole. It got:\n{reply.message.strip() or reply.outputs}"
+            )
     for count in (17, 40):
         reply = call(model, {"INPUT_TEXT": " ".join(["train"] * (count - 1))}, timeout=20)
         require_refusal(reply, f"A text of {count} tokens")

@@ -1,5 +1,6 @@
 """What an exercise is, and the tools that its check is written with."""
 
+import reprlib
 import runpy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from typing import Any
 from tritonlab.course import material
 from tritonlab.course.calls import Request, call
 from tritonlab.server import Endpoint
+
+_short = reprlib.Repr()
+_short.maxstring = 80
 
 
 class Wrong(Exception):
@@ -38,9 +42,12 @@ class Edit:
 
 @dataclass(frozen=True)
 class ModelExercise:
-    """The learner edits practice/NAME. The check gets that model, freshly loaded."""
+    """The learner edits practice/NAME. The check gets that model, freshly loaded.
 
-    check: Callable[[Endpoint], None]
+    A check that passes may return a remark for the learner.
+    """
+
+    check: Callable[[Endpoint], str | None]
     hints: Sequence[str]
     answer: Sequence[Edit]
 
@@ -49,7 +56,7 @@ class ModelExercise:
 class CellExercise:
     """The learner writes a function in the cell tagged `exercise:NAME`. The check gets it."""
 
-    check: Callable[[Callable[..., Any]], None]
+    check: Callable[[Callable[..., Any]], str | None]
     hints: Sequence[str]
     answer: str
 
@@ -66,7 +73,7 @@ def outputs_of(model: Endpoint, request: Request) -> dict[str, Any]:
     """The outputs for a good request, which the learner's model must not refuse."""
     reply = call(model, request, timeout=20)
     if reply.status != "OK":
-        sent = ", ".join(f"{value!r:.80}" for value in request.values())
+        sent = ", ".join(map(_short.repr, request.values()))
         raise Wrong(
             f"Sent {sent}, and the request failed with {reply.status}:\n{reply.message.strip()}\n"
             "Correct what that message names, save, and check again."

@@ -1,6 +1,7 @@
 """The `lab` object that every notebook starts with."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable
 from datetime import date
@@ -85,18 +86,21 @@ class Lesson:
         exercise = self._exercise(name)
         try:
             if not isinstance(exercise, CellExercise):
-                exercise.check(self._load_attempt(name))
+                remark = exercise.check(self._load_attempt(name))
             elif callable(function):
-                exercise.check(function)
+                remark = exercise.check(function)
             else:
                 raise LabError(f"Pass the function itself, uncalled: lab.check({name!r}, NAME).")
         except NotAttempted as reason:
             verdicts.display_verdict(name, verdicts.NOT_ATTEMPTED, str(reason))
         except Wrong as reason:
             self._servers.require_alive()  # a dead server is not the learner's mistake
-            verdicts.display_verdict(name, verdicts.WRONG, f"{reason}\nStuck? lab.hint({name!r})")
+            # A model's traceback names the plain-named link that Triton was given.
+            cause = re.sub(r"/\S*/tritonlab-\w+/repository-\d+/", "practice/", str(reason))
+            verdicts.display_verdict(name, verdicts.WRONG, f"{cause}\nStuck? lab.hint({name!r})")
         else:
-            verdicts.display_verdict(name, verdicts.PASSED, f"Compare: lab.answer({name!r})")
+            detail = f"{remark or ''}\nCompare: lab.answer({name!r})".strip()
+            verdicts.display_verdict(name, verdicts.PASSED, detail)
 
     def hint(self, name: str) -> None:
         """Display one more of an exercise's hints than last time."""
