@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -15,6 +16,10 @@ from tritonlab.server import repository
 
 _CACHE = "$TRITONLAB_CACHE/"
 _SMALL_LANGUAGE_ID = "fasttext-small-1"  # renumber it when the training changes
+_CONVERTED = re.compile(
+    rf"{re.escape(_CACHE)}ct2-(?P<type>int8|float32)/(?P<source>\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?)"
+)
+_FIRST_ROLES = ("language-id", "translator")  # those of lessons 01 and 02
 # Everything that the course's models read, and none of a hub repository's other formats.
 _HUB_FILES = ["*.json", "*.model", "*.safetensors", "model.bin"]
 _NON_COMMERCIAL = ("facebook/fasttext-language-identification", "facebook/seamless-m4t-v2-large")
@@ -34,19 +39,26 @@ def prepare_model(folder: Path, track: Track, config_name: str | None = None) ->
 
 
 def prepare_local(track: Track) -> None:
-    """Prepare what will run on this machine: with a shared server, only the small models."""
-    prepare_track(load_track("cpu") if os.environ.get("TRITON_URL") else track)
+    """Prepare the first lessons' models: with a shared server, only the small ones."""
+    track = load_track("cpu") if os.environ.get("TRITON_URL") else track
+    for role in _FIRST_ROLES:
+        prepare_model(material.ROOT / "model_repository" / track.models[role], track)
 
 
 def prepare_track(track: Track) -> None:
+    """Prepare all of the track's models, under all of their configs."""
     for model in track.models.values():
-        prepare_model(material.ROOT / "model_repository" / model, track)
+        folder = material.ROOT / "model_repository" / model
+        for config_name in [None, *(path.stem for path in folder.glob("configs/*.pbtxt"))]:
+            prepare_model(folder, track, config_name)
 
 
 def prepare(weights: str) -> None:
     """Download or make `weights`, unless that was done before."""
     if weights == _CACHE + _SMALL_LANGUAGE_ID:
         make_once(_SMALL_LANGUAGE_ID, _train_language_id)
+    elif converted := _CONVERTED.fullmatch(weights):
+        _convert_once(weights.removeprefix(_CACHE), converted["source"], converted["type"])
     elif weights.startswith(("/", ".", "$")):
         folder = os.path.expandvars(weights.replace(_CACHE, f"{cache_folder()}/"))
         if not Path(folder).exists():
@@ -60,17 +72,28 @@ def prepare(weights: str) -> None:
 
 def _train_language_id(folder: Path) -> None:
     print("Training the small language identification model, once...", file=sys.stderr)
-    training = subprocess.run(
-        [sys.executable, "-P", "-m", "tritonlab.course.language_id", str(folder)],
-        capture_output=True,
-        text=True,
-    )
-    if training.returncode:
-        last_line = training.stderr.strip().rpartition("\n")[2] or "it was killed"
-        raise LabError(f"Training failed: {last_line}. Check free memory and disk, and try again.")
+    _run_apart("Training", "language_id", str(folder))
 
 
-def _download(weights: str) -> None:
+def _convert_once(name: str, source: str, number_type: str) -> None:
+    def convert(folder: Path) -> None:
+        downloaded = _download(source)
+        print(f"Converting {source.partition('@')[0]} for CTranslate2, once...", file=sys.stderr)
+        _run_apart("Converting", "conversion", downloaded, number_type, str(folder))
+
+    make_once(name, convert)
+
+
+def _run_apart(doing: str, module: str, *arguments: str) -> None:
+    # In a process of its own, which gives its memory back.
+    command = [sys.executable, "-P", "-m", f"tritonlab.course.{module}", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2] or "it was killed"
+        raise LabError(f"{doing} failed: {last_line}. Check free memory and disk, and try again.")
+
+
+def _download(weights: str) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # text bars are fine
         from huggingface_hub import model_info, snapshot_download
@@ -78,13 +101,12 @@ def _download(weights: str) -> None:
     hub_id, _, revision = weights.partition("@")
     wanted = {"repo_id": hub_id, "revision": revision or None, "allow_patterns": _HUB_FILES}
     with contextlib.suppress(OSError, ValueError):
-        snapshot_download(**wanted, local_files_only=True)
-        return
+        return str(snapshot_download(**wanted, local_files_only=True))
     licence = " (licensed for non-commercial use only)" if hub_id in _NON_COMMERCIAL else ""
     print(f"Downloading {hub_id}{licence}, once...", file=sys.stderr)
     try:
         model_info(hub_id, revision=revision or None, timeout=60)  # fails at once, with no retries
-        snapshot_download(**wanted)
+        return str(snapshot_download(**wanted))
     except Exception as error:  # the hub client raises its HTTP library's errors too
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise LabError(

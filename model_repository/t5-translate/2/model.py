@@ -1,0 +1,115 @@
+"""Translates English into German, French or Romanian, with T5: a batch in one model call."""
+
+from __future__ import annotations
+
+import json
+import os
+
+import decoding
+import numpy as np
+import triton_python_backend_utils as pb_utils
+from huggingface_hub import snapshot_download
+from transformers import AutoTokenizer, T5ForConditionalGeneration
+
+TARGETS = {"deu": "German", "fra": "French", "ron": "Romanian"}
+MAX_TEXT_BYTES = 100_000  # checked first, because counting the tokens of a huge text is slow
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        config = json.loads(args["model_config"])
+        settings = {key: value["string_value"] for key, value in config["parameters"].items()}
+        self.max_input_tokens = int(settings["max_input_tokens"])
+        self.max_output_tokens = int(settings["max_output_tokens"])
+
+        on_gpu = args["model_instance_kind"] == "GPU"
+        self.device = f"cuda:{args['model_instance_device_id']}" if on_gpu else "cpu"
+
+        folder = find_weights(settings["weights"])
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        self.model = T5ForConditionalGeneration.from_pretrained(folder).to(self.device)
+        self.translate([self.tokenize("Hello.", "eng", "deu")])  # warm up
+        pb_utils.Logger.log_info(f"{args['model_instance_name']} runs on {self.device}")
+
+    def execute(
+        self, requests: list[pb_utils.InferenceRequest]
+    ) -> list[pb_utils.InferenceResponse]:
+        # Merge: the rows of all good requests go into one list. Note where each one's went.
+        batch: list[list[int]] = []
+        places: list[slice | ValueError] = []
+        for request in requests:
+            try:
+                rows = self.read(request)
+                places.append(slice(len(batch), len(batch) + len(rows)))
+                batch += rows
+            except ValueError as problem:
+                places.append(problem)
+
+        translations = self.translate(batch)
+
+        # Split: each request gets its own rows back, or its own error.
+        return [
+            answer(request, translations[place]) if isinstance(place, slice) else refuse(place)
+            for request, place in zip(requests, places, strict=True)
+        ]
+
+    def read(self, request: pb_utils.InferenceRequest) -> list[list[int]]:
+        columns = [read_texts(request, name) for name in ("INPUT_TEXT", "SRC_LANG", "TGT_LANG")]
+        return [self.tokenize(*row) for row in zip(*columns, strict=True)]
+
+    def tokenize(self, text: str, source: str, target: str) -> list[int]:
+        if not text.strip():
+            return []
+        if source.lower() != "eng":
+            raise ValueError(f"SRC_LANG {source[:20]!r} is not supported; use eng")
+        if target.lower() not in TARGETS:
+            raise ValueError(f"TGT_LANG {target[:20]!r} is not supported; use {', '.join(TARGETS)}")
+
+        prompt = f"translate English to {TARGETS[target.lower()]}: {text}"
+        tokens: list[int] = self.tokenizer(prompt).input_ids
+        if len(tokens) > self.max_input_tokens:
+            raise ValueError(
+                f"INPUT_TEXT makes {len(tokens)} tokens; the limit is {self.max_input_tokens}. "
+                "Send one sentence at a time."
+            )
+        return tokens
+
+    def translate(self, batch: list[list[int]]) -> list[str]:
+        rows = [tokens for tokens in batch if tokens]  # an empty text needs no model
+        if not rows:
+            return [""] * len(batch)
+        # Short rows are padded to the longest. An attention mask tells T5 to ignore the padding.
+        inputs = self.tokenizer.pad({"input_ids": rows}, return_tensors="pt").to(self.device)
+        outputs = decoding.generate(self.model, **inputs, limit=self.max_output_tokens)
+        texts = iter(self.tokenizer.batch_decode(outputs, skip_special_tokens=True))
+        return [next(texts) if tokens else "" for tokens in batch]
+
+
+def answer(request: pb_utils.InferenceRequest, texts: list[str]) -> pb_utils.InferenceResponse:
+    shape = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").shape()
+    output = np.array(texts, dtype=object).reshape(shape)
+    return pb_utils.InferenceResponse([pb_utils.Tensor("TRANSLATED_TEXT", output)])
+
+
+def refuse(problem: ValueError) -> pb_utils.InferenceResponse:
+    error = pb_utils.TritonError(str(problem), pb_utils.TritonError.INVALID_ARG)
+    return pb_utils.InferenceResponse(error=error)
+
+
+def read_texts(request: pb_utils.InferenceRequest, name: str) -> list[str]:
+    rows = pb_utils.get_input_tensor_by_name(request, name).as_numpy()
+    if any(len(row) > MAX_TEXT_BYTES for row in rows.flat):
+        raise ValueError(f"{name} is too long; the limit is {MAX_TEXT_BYTES} bytes")
+    try:
+        return [row.decode("utf-8") for row in rows.flat]
+    except UnicodeDecodeError as problem:
+        raise ValueError(f"{name} is not valid UTF-8 at byte {problem.start}") from None
+
+
+def find_weights(weights: str) -> str:
+    folder = os.path.expandvars(weights)
+    if folder.startswith(("/", ".", "$")):
+        return folder
+    hub_id, _, revision = weights.partition("@")
+    files = ["*.json", "*.model", "*.safetensors"]
+    return str(snapshot_download(hub_id, revision=revision or None, allow_patterns=files))

@@ -1,0 +1,128 @@
+"""Translates whole documents, by calling a language identifier and a sentence translator."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import segments
+import triton_python_backend_utils as pb_utils
+
+FAILURES_NAMED = 10
+
+
+class CallFailed(Exception):
+    """A call to another model failed, and not through any fault in the request."""
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        config = json.loads(args["model_config"])
+        settings = {key: value["string_value"] for key, value in config["parameters"].items()}
+        self.language_id, self.translator = settings["language_id"], settings["translator"]
+        self.max_characters = int(settings["max_characters"])
+        # Each async_exec() waits in one of asyncio's threads, of which there are only cores + 4.
+        self.threads = ThreadPoolExecutor(int(settings["calls_in_flight"]))
+        segments.split("Hello. Hello.", "eng")  # warm up
+
+    async def execute(
+        self, requests: list[pb_utils.InferenceRequest]
+    ) -> list[pb_utils.InferenceResponse]:
+        asyncio.get_running_loop().set_default_executor(self.threads)
+        return await asyncio.gather(*(self.respond(request) for request in requests))
+
+    async def respond(self, request: pb_utils.InferenceRequest) -> pb_utils.InferenceResponse:
+        try:
+            texts = read_texts(request, "INPUT_TEXT")
+            sources = read_texts(request, "SRC_LANG") or [""] * len(texts)
+            targets = read_texts(request, "TGT_LANG") or [""] * len(texts)
+            documents = map(self.translate, texts, sources, targets)
+            # Wait for all, even after one has failed, so that no call outlives execute().
+            results = await asyncio.gather(*documents, return_exceptions=True)
+            for result in results:
+                if isinstance(result, BaseException):
+                    raise result
+        except (ValueError, CallFailed) as problem:
+            codes = pb_utils.TritonError
+            code = codes.INVALID_ARG if isinstance(problem, ValueError) else codes.UNAVAILABLE
+            return pb_utils.InferenceResponse(error=pb_utils.TritonError(str(problem), code))
+        shape = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").shape()
+        output = np.array(results, dtype=object).reshape(shape)
+        return pb_utils.InferenceResponse([pb_utils.Tensor("TRANSLATED_TEXT", output)])
+
+    async def translate(self, text: str, source: str, target: str) -> str:
+        if len(text) > self.max_characters:
+            raise ValueError(
+                f"INPUT_TEXT has {len(text)} characters; the limit is {self.max_characters}"
+            )
+        source = source.lower() or await call(self.language_id, "SRC_LANG", INPUT_TEXT=text)
+        target = target.lower() or "eng"
+        if not text.strip():
+            return ""
+        if source in (target, "und"):  # nothing to translate
+            return text
+
+        paragraphs, gaps = segments.split(text, source)
+        languages = {"SRC_LANG": source, "TGT_LANG": target}
+        calls = [
+            call(self.translator, "TRANSLATED_TEXT", INPUT_TEXT=sentence, **languages)
+            for paragraph in paragraphs
+            for sentence in paragraph
+        ]
+        results = await asyncio.gather(*calls, return_exceptions=True)  # all at once
+        translations = iter(all_or_error(results))
+        return segments.join([[next(translations) for _ in p] for p in paragraphs], gaps, target)
+
+
+async def call(model: str, output: str, **texts: str) -> str:
+    """One request to another model on this server."""
+    # A model cannot read another's config, so try the shape for batching first.
+    for shape in ([1, 1], [1]):
+        inputs = [
+            pb_utils.Tensor(name, np.array([text], dtype=object).reshape(shape))
+            for name, text in texts.items()
+        ]
+        request = pb_utils.InferenceRequest(
+            model_name=model, inputs=inputs, requested_output_names=[output]
+        )
+        try:
+            response = await request.async_exec()
+        except pb_utils.TritonModelException as problem:
+            raise CallFailed(f"Calling {model} failed: {problem}") from None
+        if not response.has_error():
+            answer = pb_utils.get_output_tensor_by_name(response, output).as_numpy()
+            return str(answer.flat[0].decode("utf-8"))
+        message = response.error().message()
+        if "unexpected shape" not in message:
+            break
+    # Triton 2.51 drops the error's code on the way here. A refusal starts with the input's name.
+    if message.startswith(tuple(texts)):
+        raise ValueError(message)
+    raise CallFailed(f"Calling {model} failed: {message}")
+
+
+def all_or_error(results: list[str | BaseException]) -> list[str]:
+    """Every sentence's translation, or one error that says which sentences failed and why."""
+    failed = {n: r for n, r in enumerate(results, start=1) if isinstance(r, BaseException)}
+    for problem in failed.values():
+        if not isinstance(problem, ValueError):
+            raise problem
+    causes = {str(problem) for problem in failed.values()}
+    if len(failed) == len(results) and len(causes) == 1:  # such as an unsupported language
+        raise ValueError(causes.pop())
+    if failed:
+        named = [f"Sentence {n}: {problem}" for n, problem in failed.items()][:FAILURES_NAMED]
+        raise ValueError("\n".join([f"{len(failed)} of {len(results)} sentences failed.", *named]))
+    return [str(result) for result in results]
+
+
+def read_texts(request: pb_utils.InferenceRequest, name: str) -> list[str]:
+    tensor = pb_utils.get_input_tensor_by_name(request, name)
+    if tensor is None:  # an optional input that was left out
+        return []
+    try:
+        return [row.decode("utf-8-sig") for row in tensor.as_numpy().flat]
+    except UnicodeDecodeError as problem:
+        raise ValueError(f"{name} is not valid UTF-8 at byte {problem.start}") from None
