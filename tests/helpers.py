@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tritonlab.course.calls import call
 from tritonlab.course.material import ROOT
+from tritonlab.server.calls import call
 
 SHARED = ROOT.parent / "shared"
 

@@ -11,9 +11,9 @@ from helpers import Footprint, eventually
 
 from tritonlab import LabError
 from tritonlab.course import Lesson, material
-from tritonlab.course.calls import call
 from tritonlab.course.exercises import Edit, ModelExercise, load_exercises
 from tritonlab.course.workspace import open_workspace
+from tritonlab.server.calls import call
 
 EXERCISES = {
     name: (number, exercise)

@@ -8,8 +8,8 @@ from helpers import ROOT, copy_with_batching, shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tritonlab.course.calls import call, call_together
 from tritonlab.server import EmbeddedServer
+from tritonlab.server.calls import call, call_together
 
 NAME = "fasttext-language-identification"
 

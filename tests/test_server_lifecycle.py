@@ -65,7 +65,7 @@ def test_killing_the_owner_leaves_nothing_despite_a_hung_model_and_a_forked_chil
     write_model(tmp_path, answer="time.sleep(600)")
     code = f"""
         import os, time
-        from tritonlab.course.calls import call
+        from tritonlab.server.calls import call
         from tritonlab.server import EmbeddedServer
         server = EmbeddedServer({str(tmp_path)!r}, models=["echo"])
         if (child := os.fork()) == 0:
@@ -151,7 +151,7 @@ def test_a_user_who_owns_neither_triton_nor_the_models_can_serve_and_reload():
     write_model(repository, answer="f'{os.geteuid()} {os.getpid()}'")
     subprocess.run(["chmod", "-R", "a=rX", repository], check=True)
     code = f"""
-        from tritonlab.course.calls import call
+        from tritonlab.server.calls import call
         from tritonlab.server import EmbeddedServer
         with EmbeddedServer({str(repository)!r}) as server:
             for _ in range(2):
@@ -173,7 +173,7 @@ def test_every_client_works_when_proxy_variables_are_set(tmp_path, closed_port):
     code = f"""
         import os, urllib.request
         from tritonlab.bench import perf_analyzer
-        from tritonlab.course.calls import call
+        from tritonlab.server.calls import call
         from tritonlab.server import EmbeddedServer
         with EmbeddedServer({str(tmp_path)!r}) as server:
             assert call(server.load("echo"), {{"IN": "x"}}).outputs == {{"OUT": ["x"]}}

@@ -7,8 +7,8 @@ import pytest
 from helpers import CONFIG, ask, shared, write_model
 
 from tritonlab import LabError
-from tritonlab.course.calls import call
 from tritonlab.server import EmbeddedServer, LoadError
+from tritonlab.server.calls import call
 
 SETTING = 'parameters { key: "%s" value: { string_value: "%s" } }\n'
 READ_SETTINGS = "sorted(value['string_value'] for value in self.config['parameters'].values())"

@@ -12,8 +12,8 @@ from helpers import ROOT, Footprint, ask, copy_with_batching, started, tritonlab
 from tritonlab import LabError
 from tritonlab.bench import perf_analyzer
 from tritonlab.course import Lesson
-from tritonlab.course.calls import call
 from tritonlab.server import EmbeddedServer, Endpoint, network
+from tritonlab.server.calls import call
 
 LID = "fasttext-language-identification"
 

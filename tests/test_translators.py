@@ -10,8 +10,8 @@ import torch
 import transformers
 from helpers import copy_with_batching
 
-from tritonlab.course.calls import call, call_together
 from tritonlab.server import EmbeddedServer
+from tritonlab.server.calls import call, call_together
 
 T5, SEAMLESS = "t5-translate", "seamless-m4t-v2-large"
 LANGUAGES = ["eng", "deu", "fra", "ron", "cmn", "cmn_Hant"]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import tritonclient.grpc as grpcclient
 
-from tritonlab.course.calls import call
 from tritonlab.course.exercises import (
     CellExercise,
     Edit,
@@ -14,6 +13,7 @@ from tritonlab.course.exercises import (
     result_of,
 )
 from tritonlab.server import Endpoint
+from tritonlab.server.calls import call
 
 
 def check_language_of(language_of: Callable[[str], object]) -> None:

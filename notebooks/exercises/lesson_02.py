@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from tritonlab.course.calls import Reply, call, call_together
 from tritonlab.course.exercises import (
     CellExercise,
     Edit,
@@ -11,6 +10,7 @@ from tritonlab.course.exercises import (
     result_of,
 )
 from tritonlab.server import Endpoint
+from tritonlab.server.calls import Reply, call, call_together
 
 
 def check_to_german(to_german: Callable[[str], object]) -> None:

@@ -1,36 +1,27 @@
 """Run perf_analyzer and read what it exports."""
 
 import json
+import math
 import shlex
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from tritonlab.bench.progress import progress
+from tritonlab.bench.run import Run
+from tritonlab.bench.workload import check_input_data
 from tritonlab.errors import LabError
 from tritonlab.server.binaries import perf_analyzer_path
 from tritonlab.server.network import LOOPBACK, bypass_proxy
 
+QUIET_SECONDS = 3  # a longer run shows that it is still going
 
-@dataclass(frozen=True, repr=False)
-class Run:
-    """One level of load, worked out from the timestamps of its requests."""
 
-    latencies_ms: list[float]
-    throughput: float  # requests a second
-
-    def percentile(self, percent: float) -> float:
-        """The latency in milliseconds that this share of the requests stayed within."""
-        return float(np.percentile(self.latencies_ms, percent))
-
-    def __repr__(self) -> str:
-        return (
-            f"{len(self.latencies_ms)} requests, {self.throughput:,.1f} a second, "
-            f"median latency {self.percentile(50):,.2f} ms"
-        )
+class AnalyzerFailed(LabError):
+    pass
 
 
 def perf_analyzer(arguments: str, *, timeout: float = 600) -> Run:
@@ -41,47 +32,74 @@ def perf_analyzer(arguments: str, *, timeout: float = 600) -> Run:
         raise LabError(
             f"Cannot read perf_analyzer's arguments: {error}. Check the quotes."
         ) from None
-    bypass_proxy(LOOPBACK)
+    for flag, value in pairwise(part for word in words for part in word.split("=", 1)):
+        if flag == "--input-data" and value not in ("zero", "random") and not Path(value).is_dir():
+            check_input_data(Path(value))
     print("$ perf_analyzer", shlex.join(words))
-    with tempfile.TemporaryDirectory() as folder:
-        export = Path(folder, "export.json")
-        try:
-            done = subprocess.run(
-                [perf_analyzer_path(), *words, "--profile-export-file", export],
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=timeout,
+    report, runs = execute(words, timeout)
+    print(report)
+    if len(runs) != 1:
+        raise LabError("That was more than one level of load. Use sweep() or highest_rate().")
+    return runs[0]
+
+
+def execute(
+    words: Sequence[str], timeout: float, folder: Path | None = None
+) -> tuple[str, list[Run]]:
+    """perf_analyzer's own report, and a run for each level that it tried, in that order."""
+    bypass_proxy(LOOPBACK)
+    with tempfile.TemporaryDirectory() as exports:
+        export = Path(exports, "export.json")
+        with subprocess.Popen(
+            [perf_analyzer_path(), *words, "--profile-export-file", export],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            cwd=folder,
+        ) as process:
+            try:
+                report, complaints = _wait(process, timeout)
+            finally:
+                process.kill()  # after an Interrupt too, or the load would go on
+        if process.returncode or not export.exists():
+            # After a bad flag it prints its whole manual; the cause comes first.
+            cause = (complaints.partition("Usage:")[0].strip() or report.strip())[-1500:]
+            raise AnalyzerFailed(
+                f"perf_analyzer failed with status {process.returncode}:\n{cause}\n"
+                "Check the flags, the model's name, the input file, and that -u is the port for -i."
             )
-        except subprocess.TimeoutExpired:
-            raise LabError(
-                f"perf_analyzer was stopped after {timeout:g} s. "
-                "Send fewer requests, or pass a longer timeout."
-            ) from None
-        if done.returncode or not export.exists():
-            raise LabError(_failure(done))
-        print(done.stdout.strip())
-        experiments = json.loads(export.read_text(encoding="utf-8", errors="replace"))[
-            "experiments"
-        ]
-    if len(experiments) != 1:
-        raise LabError("That was a sweep. Call perf_analyzer() once for each level of load.")
-    return _summarise(experiments[0]["requests"])
+        # It copies tensors into the export as they are, valid UTF-8 or not.
+        exported = json.loads(export.read_text(encoding="utf-8", errors="replace"))
+    return report.strip(), [summarise(e) for e in exported["experiments"] if e["requests"]]
 
 
-def _failure(done: subprocess.CompletedProcess[str]) -> str:
-    # After a bad flag it prints its whole manual; the cause comes first.
-    cause = (done.stderr.partition("Usage:")[0].strip() or done.stdout.strip())[-1500:]
-    return (
-        f"perf_analyzer failed with status {done.returncode}:\n{cause}\n"
-        "Check the flags, the model's name, the input file, and that -u is the port for -i."
+def _wait(process: subprocess.Popen[str], timeout: float) -> tuple[str, str]:
+    style = "perf_analyzer has run for {elapsed}"
+    with progress(bar_format=style, delay=QUIET_SECONDS) as shown:
+        for _ in range(math.ceil(timeout)):
+            try:
+                return process.communicate(timeout=1)
+            except subprocess.TimeoutExpired:
+                shown.update()
+    raise LabError(
+        f"perf_analyzer was stopped after {timeout:g} s. "
+        "Send fewer requests, or pass a longer timeout."
     )
 
 
-def _summarise(requests: list[dict[str, Any]]) -> Run:
+def summarise(experiment: dict[str, Any]) -> Run:
     spans = sorted(
-        (request["timestamp"], request["response_timestamps"][-1]) for request in requests
+        (request["timestamp"], request["response_timestamps"][-1])
+        for request in experiment["requests"]
     )
+    first, level = spans[0][0], experiment["experiment"]
     # perf_analyzer's own figure divides by whole seconds, which is far off for a short run.
-    seconds = (max(end for _, end in spans) - spans[0][0]) / 1e9
-    return Run([(end - start) / 1e6 for start, end in spans], len(spans) / seconds)
+    seconds = (max(end for _, end in spans) - first) / 1e9
+    return Run(
+        latencies_ms=[(end - start) / 1e6 for start, end in spans],
+        throughput=len(spans) / seconds,
+        sent_s=[(start - first) / 1e9 for start, _ in spans],
+        concurrency=level["value"] if level["mode"] == "concurrency" else None,
+        rate=level["value"] if level["mode"] == "request_rate" else None,
+    )

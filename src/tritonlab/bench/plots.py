@@ -1,29 +1,151 @@
 """Pictures of measurements."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
 
 import numpy as np
 
-from tritonlab.bench.analyzer import Run
+from tritonlab.bench.results import Results
+from tritonlab.bench.run import Run, labelled
+from tritonlab.bench.traces import Trace
+from tritonlab.errors import LabError
+
+BLUE, GREY, RED = "#2f6fc4", "#c3cad2", "#c5364a"
+# Told apart with any kind of colour vision.
+COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
 
 
 def plot_latencies(runs: Mapping[str, Run]) -> None:
     """One row for each run, one dot for each request, on a logarithmic time axis."""
-    import matplotlib.pyplot as plt  # slow, and most importers never plot
-
-    _, axes = plt.subplots(figsize=(8, 1.1 + 0.9 * len(runs)), layout="constrained")
+    (axes,) = _panels(1.1 + 0.9 * len(runs))
     for row, run in enumerate(runs.values()):
         spread = np.random.default_rng(0).uniform(-0.15, 0.15, len(run.latencies_ms))
         axes.scatter(run.latencies_ms, row + spread, s=14, alpha=0.55, linewidths=0)
-        median = run.percentile(50)
-        axes.vlines(median, row - 0.22, row + 0.22, color="black")
-        axes.text(median, row - 0.27, f"median {float(f'{median:.3g}'):g} ms", ha="center")
+        middle = run.percentile(50)
+        axes.vlines(middle, row - 0.22, row + 0.22, color="black")
+        axes.text(middle, row - 0.27, f"median {float(f'{middle:.3g}'):g} ms", ha="center")
     labels = [f"{name}\n{run.throughput:,.1f} requests/s" for name, run in runs.items()]
-    axes.set_yticks(range(len(runs)), labels, parse_math=False)
+    axes.set_yticks(range(len(runs)), _plain(labels))
     axes.set(xscale="log", ylim=(len(runs) - 0.6, -0.6))
     axes.set_xlabel("Latency of each request, in milliseconds (logarithmic scale)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(x=0.1)
     axes.grid(axis="x", alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
-    plt.show()
+    _finish()
+
+
+def plot_curves(sweeps: Mapping[str, Sequence[Run]], budget_ms: float | None = None) -> None:
+    """p95 latency against throughput: one line for each sweep, one point for each level."""
+    (axes,) = _panels(3.6)
+    for name, runs in zip(_plain(sweeps), sweeps.values(), strict=True):
+        runs = sorted(runs, key=lambda run: run.rate or run.concurrency or 0)
+        points = [(run.throughput, run.percentile(95)) for run in runs]
+        axes.plot(*zip(*points, strict=True), marker="o", label=name)
+        for run, point in zip(runs, points, strict=True):
+            axes.annotate(run.label, point, (7, -3), textcoords="offset points", size=9)
+    if budget_ms:
+        axes.axhline(budget_ms, color=RED, linestyle="--", label="budget")
+    axes.set(xlabel="Throughput, in requests a second", ylabel="p95 latency, in milliseconds")
+    axes.set(xlim=(0, axes.get_xlim()[1] * 1.15), ylim=(0, axes.get_ylim()[1] * 1.05))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="upper left")
+    _finish()
+
+
+def plot_time_spent(runs: Mapping[str, Run] | Iterable[Run]) -> None:
+    """Where the mean request's time went, and how many rows its batch had."""
+    pairs = labelled(runs)
+    if any(run.queue_ms is None for _, run in pairs):
+        raise LabError("These runs lack the server's counters. Use measure() or sweep().")
+    (axes,) = _panels(1.4 + 0.42 * len(pairs))
+    queue, compute, total = np.array([(r.queue_ms, r.compute_ms, r.mean_ms) for _, r in pairs]).T
+    rows, rest = range(len(pairs)), np.maximum(total - queue - compute, 0)
+    axes.barh(rows, queue, color=GREY, label="in the queue")
+    axes.barh(rows, compute, left=queue, color=BLUE, label="in the model")
+    ends = axes.barh(rows, rest, left=queue + compute, color=COLOURS[1], label="elsewhere")
+    axes.bar_label(ends, [f"mean batch {run.mean_batch:.1f}" for _, run in pairs], padding=4)
+    axes.set_yticks(rows, _plain(label for label, _ in pairs))
+    axes.set(xlabel="Mean time for a request, in milliseconds", xlim=(0, total.max() * 1.25))
+    axes.invert_yaxis()
+    axes.figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    _finish()
+
+
+def plot_requests(runs: Mapping[str, Run]) -> None:
+    """Each request's latency against the time at which it was sent."""
+    (axes,) = _panels(3.4)
+    for name, run in zip(_plain(runs), runs.values(), strict=True):
+        axes.plot(run.sent_s, run.latencies_ms, marker="o", markersize=4, linewidth=0.8, label=name)
+    axes.set(xlabel="When the request was sent, in seconds", ylabel="Its latency, in milliseconds")
+    axes.set_ylim(bottom=0)
+    axes.grid(alpha=0.3)
+    axes.legend(loc="upper left")
+    _finish()
+
+
+def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
+    """One row for each request: grey while it queued, then the colour of its execution."""
+    if not all(timelines.values()):
+        raise LabError("There are no traces to plot. Switch tracing on, then send the requests.")
+    height = sum(0.6 + min(0.17 * len(traces), 4) for traces in timelines.values())
+    panels = _panels(0.5 + height, len(timelines))
+    for axes, title, traces in zip(panels, _plain(timelines), timelines.values(), strict=True):
+        for row, trace in enumerate(traces, start=1):
+            colour = COLOURS[(trace.execution - 1) % len(COLOURS)]
+            axes.barh(row, trace.started_ms - trace.arrived_ms, left=trace.arrived_ms, color=GREY)
+            axes.barh(row, trace.ended_ms - trace.started_ms, left=trace.started_ms, color=colour)
+        executions = max(trace.execution for trace in traces)
+        axes.set_title(f"{title}: {len(traces)} requests in {executions} executions", loc="left")
+        axes.set(ylabel="Request", ylim=(len(traces) + 0.7, 0.3), yticks=[1, len(traces)])
+    panels[-1].set_xlabel("Milliseconds. Grey is time in the queue; each colour is one execution.")
+    _finish()
+
+
+def plot_rungs(results: Results, path: str | Path | None = None) -> None:
+    """A bar for each rung's median speed, a line for its spread, and its BLEU beside it."""
+    rungs = [rung for rung in results.rungs if rung.runs]
+    (axes,) = _panels(1.3 + 0.62 * len(rungs))
+    for row, rung in enumerate(rungs):
+        speed = median(rung.speeds)
+        axes.barh(row, speed, height=0.6, color=BLUE)
+        axes.hlines(row, min(rung.speeds), max(rung.speeds), color="black")
+        times = speed / median(rungs[0].speeds)
+        text = f"{speed:,.1f}/s, {times:.1f}×\n{rung.runs[0].label}, p95 {rung.p95_ms:,.0f} ms"
+        axes.annotate(
+            text, (max(rung.speeds), row), (6, 0), textcoords="offset points", va="center"
+        )
+        if rung.sample_bleu is not None:
+            place = axes.get_yaxis_transform()
+            axes.text(1.01, row, f"BLEU {rung.sample_bleu:.1f}", transform=place, va="center")
+    axes.set_yticks(range(len(rungs)), _plain(rung.name for rung in rungs))
+    axes.set_title(*_plain([results.title]), loc="left")
+    axes.set_xlabel("Lines a second: the median run, and a line from the slowest to the fastest")
+    axes.set_xlim(0, 1.55 * max((max(rung.speeds) for rung in rungs), default=1))
+    axes.invert_yaxis()
+    _finish(path)
+
+
+def _panels(height: float, count: int = 1) -> list[Any]:
+    import matplotlib.pyplot as plt  # slow, and most importers never plot
+
+    figure, _ = plt.subplots(count, sharex=True, figsize=(8, height), layout="constrained")
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_prop_cycle(color=COLOURS)
+    return list(figure.axes)
+
+
+def _plain(labels: Iterable[str]) -> list[str]:
+    return [str(label).replace("$", r"\$") for label in labels]  # or it would be read as TeX
+
+
+def _finish(path: str | Path | None = None) -> None:
+    import matplotlib.pyplot as plt
+
+    if path is None:
+        plt.show()
+    else:
+        plt.savefig(path, dpi=120)
+        plt.close()

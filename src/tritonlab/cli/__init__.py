@@ -71,6 +71,22 @@ def serve(
 
 
 @app.command()
+def bench(
+    scenario: Annotated[
+        str, typer.Argument(help="A name from configs/bench/, a TOML file, or saved JSON results.")
+    ],
+    source: Annotated[Path | None, typer.Option(help="Your own texts, one on each line.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="Their translations, for BLEU.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Only try the scenario out.")] = False,
+    track: TrackName = None,
+) -> None:
+    """Measure with perf_analyzer. Prints a table, and saves a plot and JSON."""
+    from tritonlab.cli.bench import run_benchmark
+
+    run_benchmark(scenario, source, reference, track, quick=quick)
+
+
+@app.command()
 def fetch(track: TrackName = None) -> None:
     """Get everything that the lessons need, so that they run with no network."""
     from tritonlab.cli.fetch import fetch_everything

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tritonlab.course import material
-from tritonlab.course.calls import Request, call
 from tritonlab.server import Endpoint
+from tritonlab.server.agreement import batched_against_single
+from tritonlab.server.calls import Reply, Request, call
 
 _short = reprlib.Repr()
 _short.maxstring = 80
@@ -25,7 +26,7 @@ class NotAttempted(Exception):
 
 @dataclass(frozen=True)
 class Edit:
-    """A change to one file of a model."""
+    """A change to one file of a model. With nothing for `old`, it makes a new file."""
 
     file: str
     old: str
@@ -37,7 +38,9 @@ class Edit:
 
     def apply(self, folder: Path) -> None:
         path = folder / self.file
-        path.write_text(self.applied_to(path.read_text(encoding="utf-8")), encoding="utf-8")
+        path.parent.mkdir(exist_ok=True)
+        text = path.read_text(encoding="utf-8") if self.old else ""
+        path.write_text(self.applied_to(text), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class ModelExercise:
     check: Callable[[Endpoint], str | None]
     hints: Sequence[str]
     answer: Sequence[Edit]
+    config: str | None = None  # the config name of the server that loads it
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,17 @@ def outputs_of(model: Endpoint, request: Request) -> dict[str, Any]:
     return reply.outputs
 
 
+def require_same_in_a_batch(model: Endpoint, requests: Sequence[Request]) -> list[Reply]:
+    """The replies to `requests`, which must be the same sent together as sent one by one."""
+    for _ in range(3):  # on a busy machine, requests can miss each other
+        agreement = batched_against_single(model, requests)
+        if agreement.differences:
+            raise Wrong(f"An answer depends on its neighbours.\n{agreement.differences[0]}")
+        if agreement.shared:
+            return agreement.together
+    raise Wrong(f"{len(requests)} requests were sent at once, but no two shared an execution.")
+
+
 def result_of(function: Callable[..., Any], *arguments: Any) -> Any:
     """What the learner's function returns, with whatever it raises turned into a verdict."""
     try:
@@ -90,7 +105,7 @@ def result_of(function: Callable[..., Any], *arguments: Any) -> Any:
             "Write the function in the cell above, run that cell, then this one."
         ) from None
     except Exception as error:
-        sent = ", ".join(map(repr, arguments))
+        sent = ", ".join(map(_short.repr, arguments)) or "no arguments"
         raise Wrong(
             f"Called with {sent}, your function raised {type(error).__name__}: {error}\n"
             "Call it yourself in a new cell to see the line."

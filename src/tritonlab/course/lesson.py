@@ -9,7 +9,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from tritonlab.bench.results import Results
+from tritonlab.bench.traces import Trace, read_traces
 from tritonlab.course import material, verdicts
+from tritonlab.course.benchmarks import run_in_workspace
 from tritonlab.course.exercises import CellExercise, Exercise, NotAttempted, Wrong, load_exercises
 from tritonlab.course.scratch import Scratch
 from tritonlab.course.servers import Servers
@@ -77,16 +80,24 @@ class Lesson:
         entries = log.entries(self._servers.own(config).log())
         print("\n".join([message for _, message in entries if containing in message][-last:]))
 
-    def scratch(self, model: str) -> Scratch:
-        """A throwaway copy of a model, made anew by each call."""
-        return Scratch(self.workspace, self._track.models.get(model, model))
+    def scratch(self, model: str, config: str | None = None) -> Scratch:
+        """A throwaway copy of a model, made anew by each call, with `config` as its only config."""
+        return Scratch(self.workspace, self._track.models.get(model, model), config)
+
+    def traces(self, model: Endpoint, config: str | None = None) -> list[Trace]:
+        """The requests to `model` that your own server has traced since the last call."""
+        return read_traces(self._servers.own(config).take_traces(), model.name)
+
+    def bench(self, scenario: str) -> Results:
+        """Run a scenario from configs/bench/, as `./lab bench` does, on servers of its own."""
+        return run_in_workspace(scenario, self.workspace, self._track, quick=self.quick)
 
     def check(self, name: str, function: Callable[..., Any] | None = None) -> None:
         """Judge an exercise by what the live server does."""
         exercise = self._exercise(name)
         try:
             if not isinstance(exercise, CellExercise):
-                remark = exercise.check(self._load_attempt(name))
+                remark = exercise.check(self._load_attempt(name, exercise.config))
             elif callable(function):
                 remark = exercise.check(function)
             else:
@@ -124,10 +135,10 @@ class Lesson:
             raise LabError(not_found("exercise", name, self._exercises))
         return self._exercises[name]
 
-    def _load_attempt(self, name: str) -> Endpoint:
+    def _load_attempt(self, name: str, config: str | None) -> Endpoint:
         if is_untouched(self.workspace, f"practice/{name}"):
             raise NotAttempted(f"Edit practice/{name}/, save (Ctrl+S), and run this cell again.")
         try:
-            return self.load(name)
+            return self.load(name, config)
         except LoadError as error:
             raise Wrong(str(error)) from None

@@ -3,6 +3,9 @@
 import shutil
 from pathlib import Path
 
+from google.protobuf import text_format
+from tritonclient.grpc.model_config_pb2 import ModelConfig
+
 from tritonlab.course import material, views
 from tritonlab.errors import LabError
 from tritonlab.server import repository
@@ -11,21 +14,28 @@ from tritonlab.server import repository
 class Scratch:
     """A fresh copy of the course's own `model`, whatever the learner has done to theirs."""
 
-    def __init__(self, workspace: Path, model: str) -> None:
+    def __init__(self, workspace: Path, model: str, config_name: str | None = None) -> None:
         originals = [material.ROOT / "model_repository", material.ROOT / "practice"]
         self._original = repository.model_folder(originals, model)
         self._workspace = workspace
         self.name = f"scratch-{model}"
         self.folder = workspace / "scratch" / self.name
         shutil.rmtree(self.folder, ignore_errors=True)
-        for file in material.files_in(self._original):
-            copy = self.folder / file.relative_to(self._original)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(file.read_bytes())
+        self._files = {
+            str(file.relative_to(self._original)): file
+            for file in material.files_in(self._original)
+        }
+        if config_name is not None:
+            repository.require_config_name([self._original], config_name)
+            self._files = {n: f for n, f in self._files.items() if not n.startswith("configs/")}
+            self._files["config.pbtxt"] = repository.config_path(self._original, config_name)
+        for name, file in self._files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_bytes(file.read_bytes())
 
     def edit(self, file: str, old: str, new: str) -> None:
         """Make `file` the original with this one change, and display the change."""
-        original = self._original / file
+        original = self._files.get(file, self._original / file)
         before = original.read_text(encoding="utf-8") if original.is_file() else ""
         if old not in before:
             raise LabError(f"The original {file} does not contain {old!r}. Copy the text exactly.")
@@ -34,6 +44,23 @@ class Scratch:
         note = views.source_note(material.ROOT, original.relative_to(material.ROOT))
         title = str((self.folder / file).relative_to(self._workspace))
         views.display_code(title, views.diff(before.rstrip(), after.rstrip()), "diff", [note])
+
+    def configure(self, fields: str = "", **parameters: object) -> None:
+        """Make config.pbtxt the original, but with these whole fields and these parameters."""
+        config, changes = ModelConfig(), ModelConfig()
+        text_format.Parse(self._files["config.pbtxt"].read_text(encoding="utf-8"), config)
+        try:
+            text_format.Parse(fields, changes)
+        except text_format.ParseError as error:
+            raise LabError(
+                f"Cannot read those fields: {error}. Write them as in a config."
+            ) from None
+        for field, _ in changes.ListFields():
+            config.ClearField(field.name)
+        text_format.Merge(fields, config)  # from the text: `changes` has forgotten any zeros
+        for key, value in parameters.items():
+            config.parameters[key].string_value = str(value)
+        (self.folder / "config.pbtxt").write_text(text_format.MessageToString(config), "utf-8")
 
     def __repr__(self) -> str:
         return f"{self.name} is in {self.folder.relative_to(self._workspace)}/"

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tritonlab.course import weights
+from tritonlab.course import material, weights
 from tritonlab.course.tracks import Track
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, Endpoint, repository
@@ -18,6 +18,7 @@ class Servers:
         self._workspace, self._track = workspace, track
         self._repositories = [workspace / n for n in ("model_repository", "practice", "scratch")]
         (workspace / "scratch").mkdir(exist_ok=True)
+        self._files: dict[tuple[str, str | None], dict[Path, int]] = {}  # as last loaded
         url = os.environ.get("TRITON_URL", "").strip()
         self.shared = RemoteServer(url) if url else None
 
@@ -45,7 +46,15 @@ class Servers:
         server = self.own(config)
         for name in reversed(needed):
             folder = repository.model_folder(self._repositories, name)
-            server.load(name, parameters=weights.prepare_model(folder, self._track, config))
+            files = {path: path.stat().st_mtime_ns for path in material.files_in(folder)}
+            # A model that is only called by this one stays loaded, unless it was edited.
+            if (
+                name == model
+                or not server.is_loaded(name)
+                or self._files.get((name, config)) != files
+            ):
+                server.load(name, parameters=weights.prepare_model(folder, self._track, config))
+                self._files[name, config] = files
         return server.endpoint(model)
 
     def require_alive(self) -> None:

@@ -37,7 +37,8 @@ def display_answer(name: str, exercise: Exercise) -> None:
         views.display_code(f"One answer to {name}", exercise.answer, "python", [])
         return
     for file in dict.fromkeys(edit.file for edit in exercise.answer):
-        before = after = (material.ROOT / "practice" / name / file).read_text(encoding="utf-8")
+        path = material.ROOT / "practice" / name / file
+        before = after = path.read_text(encoding="utf-8") if path.exists() else ""
         for edit in exercise.answer:
             after = edit.applied_to(after) if edit.file == file else after
         views.display_code(f"practice/{name}/{file}", views.diff(before, after), "diff", [])

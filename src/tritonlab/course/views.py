@@ -15,7 +15,13 @@ from tritonlab.errors import LabError
 from tritonlab.server.repository import not_found
 
 MAX_BYTES = 200_000
-_LANGUAGES = {".py": "python", ".pyi": "python", ".pbtxt": "protobuf", ".json": "json"}
+_LANGUAGES = {
+    ".py": "python",
+    ".pyi": "python",
+    ".pbtxt": "protobuf",
+    ".json": "json",
+    ".toml": "toml",
+}
 
 
 def show(path: str | Path, symbol: str | None = None) -> None:

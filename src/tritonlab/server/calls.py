@@ -1,4 +1,4 @@
-"""Text requests for checks and tests. Lessons write their `tritonclient` calls in full."""
+"""Requests for checks and benchmarks. Lessons write their `tritonclient` calls in full."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import tritonclient.grpc as grpcclient
-from tritonclient.utils import InferenceServerException
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from tritonlab.server import Endpoint
+from tritonlab.server.endpoint import Endpoint
 
 # Each input's name, and its text or bytes: one value, or nested lists in the tensor's shape.
+# Numbers come as a NumPy array.
 Request = Mapping[str, Any]
 
 
@@ -28,8 +29,9 @@ class Reply:
 def call(model: Endpoint, request: Request, timeout: float = 60) -> Reply:
     inputs = []
     for name, value in request.items():
-        rows = np.array(value, dtype=object, ndmin=1)
-        inputs.append(grpcclient.InferInput(name, rows.shape, "BYTES").set_data_from_numpy(rows))
+        rows = value if isinstance(value, np.ndarray) else np.array(value, dtype=object, ndmin=1)
+        tensor = grpcclient.InferInput(name, rows.shape, np_to_triton_dtype(rows.dtype))
+        inputs.append(tensor.set_data_from_numpy(rows))
     with grpcclient.InferenceServerClient(model.grpc) as client:
         try:
             result = client.infer(model.name, inputs, client_timeout=timeout)
@@ -40,10 +42,12 @@ def call(model: Endpoint, request: Request, timeout: float = 60) -> Reply:
     return Reply(outputs, datatypes=datatypes)
 
 
-def call_together(model: Endpoint, requests: Sequence[Request]) -> list[Reply]:
-    """Send all at once, so that they can share a batch."""
-    with ThreadPoolExecutor(len(requests)) as pool:
-        return list(pool.map(lambda request: call(model, request), requests))
+def call_together(
+    model: Endpoint, requests: Sequence[Request], callers: int | None = None, timeout: float = 60
+) -> list[Reply]:
+    """Send all at once, or `callers` at a time, so that they can share a batch."""
+    with ThreadPoolExecutor(callers or len(requests)) as pool:
+        return list(pool.map(lambda request: call(model, request, timeout), requests))
 
 
 def _decoded(value: Any) -> Any:

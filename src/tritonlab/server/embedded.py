@@ -77,6 +77,11 @@ class EmbeddedServer:
     def running(self) -> bool:
         return self._process.running
 
+    @property
+    def pid(self) -> int:
+        """The process that Triton and its models descend from."""
+        return self._process.pid
+
     def log(self) -> str:
         """Everything that Triton and its models have printed since the last start."""
         return self._process.log()
@@ -89,6 +94,19 @@ class EmbeddedServer:
             yield self._process.log(shown, size)
             shown = size
             time.sleep(0.2)
+
+    def take_traces(self) -> list[dict[str, Any]]:
+        """The trace records that Triton has written since the last call."""
+        records = []
+        time.sleep(0.3)  # a trace is written just after its response is sent
+        for file in self._process.trace_files():
+            with contextlib.suppress(ValueError):  # half written: the next call gets it
+                records += json.loads(file.read_bytes())
+                file.unlink()
+        return records
+
+    def is_loaded(self, model: str) -> bool:
+        return model in self._loaded
 
     def endpoint(self, model: str) -> Endpoint:
         return Endpoint(model, self.http, self.grpc)

@@ -16,7 +16,8 @@ _HARMLESS = re.compile(
 STUB_FAILED = "Failed to preinitialize Python stub|terminate called after throwing"
 # Without these lines, which are not errors either, the error that follows makes no sense.
 _CLUES = re.compile(
-    rf"{STUB_FAILED}|what\(\): |error while loading shared libraries|ignore version directory '[^.']*\d"
+    rf"{STUB_FAILED}|what\(\): |error while loading shared libraries"
+    r"|ignore version directory '[^.']*\d"
 )
 
 

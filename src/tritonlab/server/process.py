@@ -34,6 +34,8 @@ class Process:
             f"--metrics-port={http_port + 2}",
             f"--backend-directory={run}/backends",
             f"--cache-directory={run}/caches",
+            "--cache-config=local,size=8388608",  # used only by models whose config asks for it
+            f"--trace-config=triton,file={run}/trace",  # written only once tracing is switched on
             f"--backend-config=python,shm-region-prefix-name={run.name}_",
             "--exit-timeout-secs=3",
         ]
@@ -62,6 +64,10 @@ class Process:
         return self._supervisor.poll() is None
 
     @property
+    def pid(self) -> int:
+        return self._supervisor.pid
+
+    @property
     def log_size(self) -> int:
         return os.fstat(self._log.fileno()).st_size
 
@@ -71,6 +77,9 @@ class Process:
         return self.with_real_paths(
             os.pread(self._log.fileno(), length, start).decode("utf-8", errors="replace")
         )
+
+    def trace_files(self) -> list[Path]:
+        return list(self._run.glob("trace.*"))
 
     def with_real_paths(self, text: str) -> str:
         for link, repository in self._links.items():

@@ -1,0 +1,147 @@
+"""Measurements of one model, each made by the real perf_analyzer."""
+
+import math
+import shlex
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tritonlab.bench import analyzer, quality
+from tritonlab.bench.run import Run
+from tritonlab.bench.workload import Workload
+from tritonlab.errors import LabError
+from tritonlab.server import Endpoint, live
+
+MAX_REQUESTS, MAX_CONCURRENCY, TIMEOUT_SECONDS = 200_000, 4096, 3600
+DISTRIBUTIONS = ("constant", "poisson")
+
+
+def measure(
+    model: Endpoint,
+    workload: Workload,
+    *,
+    requests: int,
+    concurrency: int | None = None,
+    rate: float | None = None,
+    distribution: str = "constant",
+    quiet: bool = False,
+) -> Run:
+    """Send `requests` texts: from `concurrency` callers, or at `rate` a second."""
+    if rate is None:
+        level = 1 if concurrency is None else concurrency
+        require("concurrency", level, 1, MAX_CONCURRENCY, whole=True)
+        flags = ["--concurrency-range", str(level)]
+    elif concurrency is None:
+        require("rate", rate, 0.01, MAX_REQUESTS)
+        level, flags = math.ceil(rate), _rate_flags(f"{rate:g}", distribution)
+    else:
+        raise LabError("Give either a concurrency (closed load) or a rate (open load), not both.")
+    require("requests", requests, 1, MAX_REQUESTS, whole=True)
+    count = max(requests, level)  # perf_analyzer refuses fewer
+    before = live.counters(model)
+    (run,) = _analyze(model, workload.sample(count), [*flags, "--request-count", str(count)], quiet)
+    served = live.counters(model) - before
+    answered = max(served.answered, 1)
+    return replace(
+        run,
+        queue_ms=served.queue_ns / answered / 1e6,
+        compute_ms=served.compute_ns / answered / 1e6,
+        batch_sizes=dict(sorted(served.batch_sizes.items())),
+        cache_hits=served.cache_hits,
+    )
+
+
+def sweep(
+    model: Endpoint,
+    workload: Workload,
+    *,
+    requests: int,
+    concurrency: Sequence[int] = (),
+    rate: Sequence[float] = (),
+    distribution: str = "constant",
+) -> list[Run]:
+    """`measure` at each level. Each gets its own perf_analyzer, so none inherits a queue."""
+    if bool(concurrency) == bool(rate):
+        raise LabError("Give a list of levels as either `concurrency` or `rate`.")
+    return [measure(model, workload, requests=requests, concurrency=c) for c in concurrency] + [
+        measure(model, workload, requests=requests, rate=r, distribution=distribution) for r in rate
+    ]
+
+
+@dataclass(frozen=True, repr=False)
+class Search:
+    runs: list[Run]  # in the order tried
+    budget_ms: float
+    high: float
+
+    @property
+    def best(self) -> Run | None:
+        """The run at the highest rate that kept its p95 within the budget."""
+        within = [run for run in self.runs if run.percentile(95) <= self.budget_ms]
+        return max(within, key=lambda run: run.rate or 0, default=None)
+
+    def __repr__(self) -> str:
+        goal = f"kept the p95 within {self.budget_ms:,g} ms"
+        if self.best is None:
+            return f"No rate {goal}. Start lower, or allow more."
+        more = " That is the top of the range: try higher." if self.best.rate == self.high else ""
+        return f"The highest rate that {goal} was {self.best.rate:,g} requests a second.{more}"
+
+
+def highest_rate(
+    model: Endpoint,
+    workload: Workload,
+    *,
+    budget_ms: int,
+    low: float,
+    high: float,
+    step: float,
+    window: int,
+    distribution: str = "constant",
+) -> Search:
+    """Binary search, to within `step`. Each rate gets three windows of `window` requests."""
+    require("budget_ms", budget_ms, 1, 3_600_000, whole=True)
+    require("window", window, 1, MAX_REQUESTS // 3, whole=True)
+    require("low", low, 0.01, MAX_REQUESTS)
+    require("high", high, low, MAX_REQUESTS)
+    require("step", step, 0.01, MAX_REQUESTS)
+    low, high, step = (float(f"{number:.3g}") for number in (low, high, step))
+    flags = [
+        *_rate_flags(f"{low:g}:{high:g}:{step:g}", distribution),
+        *("--binary-search", "--latency-threshold", str(budget_ms), "--percentile", "95"),
+        *("--measurement-mode", "count_windows", "--measurement-request-count", str(window)),
+        # It would count a rate whose windows differ by over 10% as too high, whatever its latency.
+        *("--stability-percentage", "999", "--max-trials", "3"),
+    ]
+    return Search(_analyze(model, workload.sample(3 * window), flags), budget_ms, high)
+
+
+def _rate_flags(rates: str, distribution: str) -> list[str]:
+    if str(distribution).lower() not in DISTRIBUTIONS:
+        raise LabError(f"The distribution is {distribution!r}. Use constant or poisson.")
+    return ["--request-rate-range", rates, "--request-distribution", distribution.lower()]
+
+
+def _analyze(model: Endpoint, sample: Workload, flags: list[str], quiet: bool = False) -> list[Run]:
+    words = [
+        *("-m", model.name, "-i", "grpc", "-u", model.grpc, "--input-data", "input.json"),
+        # Without --async it falls behind a rate. With one thread it sends the texts in order.
+        *("--async", "--max-threads", "1", *flags),
+    ]
+    if not quiet:
+        print("$ perf_analyzer", shlex.join(words), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        sample.write(Path(folder, "input.json"))
+        try:
+            return analyzer.execute(words, TIMEOUT_SECONDS, Path(folder))[1]
+        except analyzer.AnalyzerFailed:
+            # It gives up at the first error, with no figures. Our own client can count them.
+            quality.answers(model, sample, concurrency=16)
+            raise
+
+
+def require(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
+    if not isinstance(value, int | float) or (whole and value % 1) or not low <= value <= high:
+        kind = "a whole number" if whole else "a number"
+        raise LabError(f"{name} is {value!r}. Give {kind} from {low:,g} to {high:,g}.")

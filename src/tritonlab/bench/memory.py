@@ -1,0 +1,19 @@
+"""How much memory a server takes."""
+
+import re
+from pathlib import Path
+
+import psutil
+
+
+def megabytes(pid: int) -> tuple[float, float]:
+    """Resident memory of all below this process: now, and the sum of each one's own peak."""
+    statuses = "".join(
+        Path(f"/proc/{child.pid}/status").read_text(encoding="utf-8")
+        for child in psutil.Process(pid).children(recursive=True)
+    )
+    now, peak = (
+        sum(map(int, re.findall(rf"{name}:\s*(\d+) kB", statuses))) * 1024 / 1e6
+        for name in ("VmRSS", "VmHWM")
+    )
+    return now, peak

@@ -1,0 +1,152 @@
+"""Repeated measurements side by side, and their JSON form."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from tritonlab.bench.run import Run, as_table
+from tritonlab.bench.texts import read_text
+from tritonlab.errors import LabError
+from tritonlab.hardware import describe_hardware
+
+FORMAT = 1
+LEAST_DIFFERENCE = 1.1  # medians closer than this are noise on a laptop, whatever the spread
+MAX_BYTES = 500_000_000
+
+
+@dataclass
+class RungResult:
+    """One of the things compared."""
+
+    name: str
+    runs: list[Run] = field(default_factory=list)  # the repeats, all at one level of load
+    levels: list[Run] = field(default_factory=list)  # the runs from which that level was chosen
+    lines_per_request: int = 1
+    errors: int = 0
+    error: str = ""
+    sample_bleu: float | None = None
+    same_answers: float | None = None  # the share of the sample answered as the first rung did
+    whole_bleu: float | None = None
+    saturated: list[float] = field(default_factory=list)  # lines a second, served
+    direct: list[float] = field(default_factory=list)  # and without the server
+    memory_mb: list[float] = field(default_factory=list)  # after each round of the soak
+    peak_memory_mb: float | None = None
+
+    @property
+    def speeds(self) -> list[float]:
+        """Lines a second, in each repeat."""
+        return [run.throughput * self.lines_per_request for run in self.runs]
+
+    @property
+    def p95_ms(self) -> float:
+        return float(np.percentile([ms for run in self.runs for ms in run.latencies_ms], 95))
+
+
+def verdict(baseline: list[float], other: list[float]) -> str:
+    """Claims a difference only if the repeats do not overlap and their medians are well apart."""
+    if min(len(baseline), len(other)) < 2:
+        return "too few runs"
+    if min(other) > max(baseline) and median(other) >= median(baseline) * LEAST_DIFFERENCE:
+        return "faster"
+    if max(other) < min(baseline) and median(other) <= median(baseline) / LEAST_DIFFERENCE:
+        return "slower"
+    return "no difference"
+
+
+def _versions() -> dict[str, str]:
+    names = ("tritonlab", "nvidia-pytriton", "tritonclient", "torch", "transformers", "ctranslate2")
+    return {name: metadata.version(name) for name in names}
+
+
+@dataclass(repr=False)
+class Results:
+    title: str
+    workload: str
+    rungs: list[RungResult]
+    p95_budget_ms: int | None = None
+    quality_sample: int = 0
+    date: str = field(default_factory=lambda: str(date.today()))
+    hardware: str = field(default_factory=describe_hardware)  # where perf_analyzer ran
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    def table(self) -> Any:
+        """A pandas table with a row for each rung, each compared with the first."""
+        return as_table([self._row(r) for r in self.rungs], [r.name for r in self.rungs])
+
+    def report(self) -> str:
+        heading = f"{self.title}\n{self.workload}\n{self.hardware}, {self.date}\n"
+        notes = [f"{rung.name}: {note}" for rung in self.rungs for note in self._notes(rung)]
+        if any(rung.sample_bleu is not None for rung in self.rungs):
+            notes.append(f"Sample BLEU and same answers are over {self.quality_sample} lines.")
+        return "\n".join([heading, self.table().to_string(na_rep=""), "", *notes]).rstrip()
+
+    def plot(self, path: str | Path | None = None) -> None:
+        """Display the rungs as bars, or save that picture."""
+        from tritonlab.bench.plots import plot_rungs
+
+        plot_rungs(self, path)
+
+    def save(self, path: str | Path) -> None:
+        content = {"format": FORMAT, **TypeAdapter(Results).dump_python(self, mode="json")}
+        try:
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            Path(path).write_text(json.dumps(content, allow_nan=False), encoding="utf-8")
+        except OSError as error:
+            raise LabError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+
+    @staticmethod
+    def load(path: str | Path) -> "Results":
+        try:
+            content = json.loads(read_text(path, MAX_BYTES))
+            if content["format"] > FORMAT:
+                raise LabError(f"{path} was saved by a newer tritonlab. Update tritonlab.")
+            return TypeAdapter(Results).validate_python(content)
+        except (ValueError, ValidationError, KeyError, TypeError, RecursionError):
+            raise LabError(
+                f"{path} holds no benchmark results. Name a file from results/."
+            ) from None
+
+    def __repr__(self) -> str:
+        return self.report()
+
+    def _row(self, rung: RungResult) -> dict[str, Any]:
+        if not rung.runs:
+            return {"errors": rung.errors}
+        first, speeds = self.rungs[0].speeds, rung.speeds
+        return {
+            "load": rung.runs[0].label,
+            "lines/s": median(speeds),
+            "spread": f"{min(speeds):,.1f}-{max(speeds):,.1f}",
+            "times": median(speeds) / median(first) if first else math.nan,
+            "verdict": "" if rung is self.rungs[0] else verdict(first, speeds),
+            "p95 ms": round(rung.p95_ms),
+            "mean batch": median(run.mean_batch for run in rung.runs),
+            "errors": rung.errors,
+            "sample BLEU": rung.sample_bleu,
+            "same answers": None if rung.same_answers is None else f"{rung.same_answers:.0%}",
+            "whole BLEU": rung.whole_bleu,
+        }
+
+    def _notes(self, rung: RungResult) -> list[str]:
+        notes = [rung.error] if rung.error else []
+        if rung.runs and self.p95_budget_ms and rung.p95_ms > self.p95_budget_ms:
+            notes.append(f"no level kept its p95 within {self.p95_budget_ms:,} ms.")
+        if rung.direct and rung.saturated:
+            served, direct = (
+                f"{median(speeds):.1f} ({min(speeds):.1f}-{max(speeds):.1f})"
+                for speeds in (rung.saturated, rung.direct)
+            )
+            share = median(rung.saturated) / median(rung.direct)
+            notes.append(f"{served} lines/s at saturation, {share:.0%} of {direct} with no server.")
+        if rung.memory_mb and rung.peak_memory_mb:
+            rounds = ", ".join(f"{mb:,.0f}" for mb in rung.memory_mb)
+            notes.append(f"peak memory {rung.peak_memory_mb:,.0f} MB; after each round: {rounds}.")
+        return notes

@@ -1,0 +1,62 @@
+"""Run a benchmark scenario on a workspace's models."""
+
+from pathlib import Path
+
+from tritonlab.bench.ladder import run_scenario
+from tritonlab.bench.results import Results
+from tritonlab.bench.scenario import read_scenario
+from tritonlab.bench.workload import Workload
+from tritonlab.course import weights
+from tritonlab.course.tracks import Track
+from tritonlab.errors import LabError
+from tritonlab.server import EmbeddedServer, repository
+
+
+def run_in_workspace(
+    name: str,
+    workspace: Path,
+    track: Track,
+    *,
+    quick: bool,
+    source: Path | None = None,
+    reference: Path | None = None,
+) -> Results:
+    scenario = read_scenario(_find(name, workspace))
+    if source is None:
+        source = workspace / scenario.source
+        reference = workspace / scenario.reference if scenario.reference else None
+    workload = Workload.from_file(source, reference, **scenario.inputs)
+
+    # Everything that can be refused or downloaded comes before the first measurement.
+    models = workspace / "model_repository"
+    folder = repository.model_folder([models], scenario.model)
+    overrides = {}
+    for config in dict.fromkeys(rung.config for rung in scenario.rungs):
+        if config is not None:
+            repository.require_config_name([folder], config)
+        overrides[config] = {
+            model: weights.prepare_model(models / model, track, config)
+            for model in repository.with_called_models([models], [scenario.model], config)
+        }
+
+    def serve(config: str | None, parameters: dict[str, str]) -> EmbeddedServer:
+        server = EmbeddedServer(models, config_name=config, gpu=track.uses_gpu())
+        try:
+            for model, override in reversed(overrides[config].items()):
+                own = parameters if model == scenario.model else {}
+                server.load(model, parameters={**override, **own})
+        except BaseException:
+            server.stop()
+            raise
+        return server
+
+    return run_scenario(scenario.shrunk() if quick else scenario, workload, serve)
+
+
+def _find(name: str, workspace: Path) -> Path:
+    if "/" in name or name.lower().endswith(".toml"):
+        return Path(name)
+    known = {path.stem.lower(): path for path in workspace.glob("configs/bench/*.toml")}
+    if name.lower() not in known:
+        raise LabError(repository.not_found("scenario", name, known))
+    return known[name.lower()]

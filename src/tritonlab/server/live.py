@@ -1,0 +1,63 @@
+"""Ask a running Triton about one model: its config and its counters."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import requests
+
+from tritonlab.errors import LabError
+from tritonlab.server.endpoint import Endpoint
+
+_COMPUTE = ("compute_input", "compute_infer", "compute_output")
+
+
+@dataclass(frozen=True)
+class Counters:
+    """Totals over all versions of a model. Subtract two readings to get what happened between."""
+
+    answered: int
+    failed: int
+    cache_hits: int
+    queue_ns: int
+    compute_ns: int
+    batch_sizes: Counter[int]  # how many executions had each number of rows
+
+    def __sub__(self, earlier: "Counters") -> "Counters":
+        return Counters(**{name: value - vars(earlier)[name] for name, value in vars(self).items()})
+
+
+def config(model: Endpoint) -> dict[str, Any]:
+    return _get(model, "config")
+
+
+def counters(model: Endpoint) -> Counters:
+    versions = _get(model, "stats")["model_stats"]
+
+    def total(name: str, unit: str) -> int:
+        return sum(int(version["inference_stats"][name][unit]) for version in versions)
+
+    batch_sizes: Counter[int] = Counter()
+    for version in versions:
+        for batch in version["batch_stats"]:
+            batch_sizes[batch["batch_size"]] += batch["compute_infer"]["count"]
+    return Counters(
+        answered=total("success", "count"),
+        failed=total("fail", "count"),
+        cache_hits=total("cache_hit", "count"),
+        queue_ns=total("queue", "ns"),
+        compute_ns=sum(total(name, "ns") for name in _COMPUTE),
+        batch_sizes=batch_sizes,
+    )
+
+
+def _get(model: Endpoint, page: str) -> dict[str, Any]:
+    url = f"http://{model.http}/v2/models/{quote(model.name)}/{page}"
+    try:
+        response = requests.get(url, timeout=30)
+    except requests.RequestException:
+        raise LabError(f"No Triton answers at {model.http}. Serve {model.name} again.") from None
+    if not response.ok:
+        raise LabError(f"{model.name} is not loaded at {model.http}. Serve it again.")
+    return dict(response.json())
