@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 
 from tritonlab.course.material import ROOT
 from tritonlab.server.calls import call
+from tritonlab.server.repository import config_path
 
 SHARED = ROOT.parent / "shared"
 
@@ -62,13 +64,13 @@ def ask(endpoint, text="hi"):
     return reply.outputs["OUT"][0]
 
 
-def copy_with_batching(model, repository):
-    """A course model with one more config, `rows`, under which its inputs are [rows, 1]."""
-    folder = shutil.copytree(ROOT / "model_repository" / model, repository / model)
-    batching = "max_batch_size: 8\ndynamic_batching { max_queue_delay_microseconds: 50000 }"
-    config = (folder / "config.pbtxt").read_text().replace("max_batch_size: 0", batching)
-    (folder / "configs").mkdir(exist_ok=True)
-    (folder / "configs" / "rows.pbtxt").write_text(config)
+def copy_with_config(model, config_name, destination):
+    """A course model whose default is that config, waiting long enough for batches to form."""
+    original = ROOT / "model_repository" / model
+    folder = shutil.copytree(original, destination, ignore=shutil.ignore_patterns("configs"))
+    config = config_path(original, config_name).read_text()
+    patient = "dynamic_batching { max_queue_delay_microseconds: 50000 }"
+    (folder / "config.pbtxt").write_text(re.sub("dynamic_batching {.*}", patient, config))
     return folder
 
 

@@ -5,11 +5,14 @@
 
 import contextlib
 import shutil
+from functools import partial
 
 import pytest
 from helpers import Footprint, eventually
 
 from tritonlab import LabError
+from tritonlab.bench import Workload, measure
+from tritonlab.bench.quality import bleu
 from tritonlab.course import Lesson, material
 from tritonlab.course.exercises import Edit, ModelExercise, load_exercises
 from tritonlab.course.workspace import open_workspace
@@ -43,6 +46,21 @@ MODEL_MISTAKES = [
     ("token-limit", [Edit(CODE, "tokens = tokens[: self.limit]", "pass")], "17 tokens was answered"),
     ("token-limit", answer_but("token-limit", CODE, "> self.limit", ">= self.limit"), "16 tokens is within the limit"),
     ("token-limit", answer_but("token-limit", CODE, "{len(tokens)}", "too many"), "Give both numbers"),
+    ("cold-start", [Edit(CODE, "time.sleep(0.5)", "time.sleep(0)")], "it waited for get_ready"),
+    ("word-count", [Edit(CONFIG, "size: 0", "size: 8")], "still merges no requests"),
+    ("word-count", answer_but("word-count", CONFIG, "STRING, dims: [ 1 ]", "STRING, dims: [ 1, 1 ]"), "Leave dims"),
+    ("average", EXERCISES["average"][1].answer[:1], "Pad the short rows"),
+    ("average", answer_but("average", CODE, "np.nan)", "0)"), "depends on its neighbours"),
+    ("reverse", [Edit(CODE, "answers[start : start + size]", "answers[:size]")], "depends on its neighbours"),
+    ("reverse", [Edit(CONFIG, "dynamic_batching", "# dynamic_batching")], "no two shared"),
+    ("sign", [Edit("configs/batching.txt", "", EXERCISES["sign"][1].answer[0].new)], "fell back"),
+    ("sign", [Edit("configs/batching.pbtxt", "", 'backend: "python" max_batch_size: 8 dynamic_batching {}')], "replaces all of config.pbtxt"),
+    ("sign", answer_but("sign", CONFIG, "night", "day"), "Undo your edit"),
+    ("price", answer_but("price", CONFIG, "1, 2", "2"), "versions ['2']"),
+    ("detect-and-translate", EXERCISES["detect-and-translate"][1].answer[:1], "SRC_LANG"),
+    ("shout-lines", [Edit(CODE, "[await self.shout(line)", "[await self.shout(line.strip())")], "ran 5 times"),
+    ("relay", answer_but("relay", CODE, "pb_utils.TritonError(answer.error().message(), code)", "answer.error()"), "blames the server"),
+    ("sort-first", EXERCISES["sort-first"][1].answer[:1], "hand one caller another's text"),
 ]  # fmt: skip
 # Each takes the language identifier's answer to the text, and the text.
 CELL_MISTAKES = [
@@ -53,6 +71,15 @@ CELL_MISTAKES = [
     ("to-german", lambda language, text: text, "not its German translation"),
     ("to-german", lambda language, text: "Hund, Buch", "should come back as it is"),
 ]
+# Each takes the language identifier's endpoint, and the exercise's own arguments.
+FUNCTION_MISTAKES = [
+    ("callers-needed", lambda lid, rate, ms: rate * ms, "in milliseconds"),
+    ("callers-needed", lambda lid, rate, ms: int(rate * ms / 1000), "round up"),
+    ("open-load", lambda lid: measure(lid, Workload(["a"]), requests=60), "not 20/s"),
+    ("open-load", lambda lid: measure(lid, Workload(["a"]), rate=20, requests=60), "even intervals"),
+    ("quality-gate", lambda lid, new, old, right: abs(bleu(new, right) - bleu(old, right)) <= 0.5, "Allow any rise"),
+    ("quality-gate", lambda lid, new, old, right: bleu(new, right) >= bleu(old, right), "should be True"),
+]  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +102,9 @@ def verdict_after(edits, name, labs, capsys):
 
 
 def test_every_exercise_has_a_mistake_here():
-    assert {name for name, _, _ in MODEL_MISTAKES + CELL_MISTAKES} == set(EXERCISES)
+    assert {name for name, _, _ in MODEL_MISTAKES + CELL_MISTAKES + FUNCTION_MISTAKES} == set(
+        EXERCISES
+    )
 
 
 @pytest.mark.parametrize(("name", "edits", "reason"), MODEL_MISTAKES)
@@ -89,7 +118,7 @@ def test_a_mistake_in_a_model_is_wrong(labs, capsys, name, edits, reason):
     "name", [n for n, (_, e) in EXERCISES.items() if isinstance(e, ModelExercise)]
 )
 def test_an_edit_that_changes_nothing_is_wrong(labs, capsys, name):
-    comment = Edit(CODE, "import numpy as np", "import numpy as np  # tried")
+    comment = Edit(CONFIG, "max_batch_size", "# tried\nmax_batch_size")
     assert f"{name}: wrong" in verdict_after([comment], name, labs, capsys)
 
 
@@ -104,6 +133,14 @@ def test_a_mistake_in_a_cell_is_wrong(labs, lid, capsys, name, mistake, reason):
         return mistake(call(lid, {"INPUT_TEXT": text}).outputs["SRC_LANG"][0], text)
 
     labs[EXERCISES[name][0]].check(name, attempt)
+    verdict = capsys.readouterr().out
+    assert f"{name}: wrong" in verdict
+    assert reason in verdict
+
+
+@pytest.mark.parametrize(("name", "mistake", "reason"), FUNCTION_MISTAKES)
+def test_a_mistake_in_a_function_is_wrong(labs, lid, capsys, name, mistake, reason):
+    labs[EXERCISES[name][0]].check(name, partial(mistake, lid))
     verdict = capsys.readouterr().out
     assert f"{name}: wrong" in verdict
     assert reason in verdict

@@ -47,11 +47,12 @@ def test_the_course_travels_in_the_package(tmp_path, source, cpu_weights):
     assert "01_minimal_python_backend.ipynb" in [entry["name"] for entry in listing["content"]]
 
 
-def test_after_fetch_every_lesson_runs_with_no_network():
+def test_after_fetch_the_lessons_run_with_no_network():
     isolate = ["unshare", "--net", "--map-root-user"]
     if not shutil.which("ip") or run([*isolate, "true"]).returncode:
         pytest.skip("needs the `ip` command, and the right to make a network namespace")
     succeed(tritonlab("fetch"))
-    lessons = [sys.executable, "-m", "tritonlab", "run", "all", "--quick", "--solutions"]
+    # Between them, these three use everything that is downloaded.
+    lessons = [sys.executable, "-m", "tritonlab", "run", "02", "06", "07", "--quick", "--solutions"]
     offline = [*isolate, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *lessons]
-    assert "Lesson 02 ran" in succeed(run(offline))
+    assert "Lesson 07 ran" in succeed(run(offline))

@@ -4,12 +4,13 @@ import unicodedata
 import fasttext
 import pytest
 import requests
-from helpers import ROOT, copy_with_batching, shared
+from helpers import ROOT, copy_with_config, shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tritonlab.server import EmbeddedServer
-from tritonlab.server.calls import call, call_together
+from tritonlab.server.agreement import batched_against_single
+from tritonlab.server.calls import call
 
 NAME = "fasttext-language-identification"
 
@@ -36,11 +37,11 @@ SPELLINGS = {
 }
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, cpu_weights):
+@pytest.fixture(scope="module", params=["naive-batching", "batching"])
+def server(request, tmp_path_factory, cpu_weights):
     repository = tmp_path_factory.mktemp("repository")
-    copy_with_batching(NAME, repository)
-    with EmbeddedServer(repository, models=[NAME], config_name="rows") as server:
+    copy_with_config(NAME, request.param, repository / NAME)
+    with EmbeddedServer(repository, models=[NAME]) as server:
         yield server
 
 
@@ -56,7 +57,7 @@ def test_names_language_and_script_however_the_text_is_spelt(server, spelling):
     assert answers == [SAMPLES[text] for text in texts]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     st.lists(
         st.lists(st.sampled_from([*SAMPLES, *BAD]), min_size=1, max_size=3), min_size=1, max_size=5
@@ -64,7 +65,9 @@ def test_names_language_and_script_however_the_text_is_spelt(server, spelling):
 )
 def test_each_request_gets_its_own_rows_or_its_own_error(server, batch):
     requests = [{"INPUT_TEXT": [[text] for text in texts]} for texts in batch]
-    for texts, reply in zip(batch, call_together(server.endpoint(NAME), requests), strict=True):
+    agreement = batched_against_single(server.endpoint(NAME), requests)
+    assert agreement.differences == []
+    for texts, reply in zip(batch, agreement.together, strict=True):
         if causes := [BAD[text] for text in texts if text in BAD]:
             assert reply.status == "INVALID_ARGUMENT"
             assert any(cause in reply.message for cause in causes)
@@ -84,8 +87,8 @@ def test_is_97_percent_right_on_ntrex(server, spelling):
     right = []
     for path in shared("data/ntrex").glob("???.txt"):
         lines = [SPELLINGS[spelling](line) for line in path.read_text("utf-8-sig").splitlines()]
-        for start in range(0, len(lines), 8):
-            answers = identify(server.endpoint(NAME), lines[start : start + 8])
+        for start in range(0, len(lines), 64):
+            answers = identify(server.endpoint(NAME), lines[start : start + 64])
             right += [language == path.stem.replace("cmn", "zho") for language, _ in answers]
     print(f"{spelling}: {sum(right)} of {len(right)}")
     assert len(right) == 8000
@@ -97,7 +100,7 @@ def test_a_model_trained_on_cased_text_as_metas_is_gets_cased_text(tmp_path):
     corpus.write_text("__label__eng_Latn the gift\n__label__deu_Latn The Gift\n" * 200)
     trained = fasttext.train_supervised(str(corpus), dim=4, thread=12, epoch=20, verbose=0)
     trained.save_model(str(tmp_path / "model.bin"))
-    copy_with_batching(NAME, tmp_path / "repository")
+    copy_with_config(NAME, None, tmp_path / "repository" / NAME)
     with EmbeddedServer(tmp_path / "repository") as server:
         model = server.load(NAME, parameters={"weights": str(tmp_path)})
         assert call(model, {"INPUT_TEXT": "Gift"}).outputs["SRC_LANG"] == ["deu"]

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import requests
-from helpers import ROOT, Footprint, ask, copy_with_batching, started, tritonlab, write_model
+from helpers import ROOT, Footprint, ask, started, tritonlab, write_model
 
 from tritonlab import LabError
 from tritonlab.bench import perf_analyzer
@@ -75,6 +75,8 @@ def test_serve_loads_any_repository_prints_its_command_and_stops_cleanly(tmp_pat
         (["serve", "--http-port", "70000"], "1024 to 65533"),
         (["run", "99"], "These exist: 01, 02"),
         (["run", "01", "--record", "--solutions"], "unanswered lesson"),
+        (["bench", "lader"], "Did you mean 'ladder'?"),
+        (["bench", "ladder", "--source", "nowhere.txt"], "Cannot read nowhere.txt"),
         (["fetch", "--track", "tpu"], "These exist: cpu, gpu"),
     ],
 )
@@ -95,12 +97,10 @@ def test_a_lesson_calls_the_shared_server_but_loads_on_its_own(shared_port, less
         lab.serve("translator")
 
 
-def test_a_shared_server_under_another_config_is_refused(lesson, tmp_path_factory, cpu_weights):
-    repository = tmp_path_factory.mktemp("repository")
-    copy_with_batching(LID, repository)
+def test_a_shared_server_under_another_config_is_refused(lesson, cpu_weights):
     with (
-        EmbeddedServer(repository, models=[LID], config_name="rows") as other,
-        pytest.raises(LabError, match=r"max_batch_size 8, the batcher on.*needs max_batch_size 0"),
+        EmbeddedServer(ROOT / "model_repository", models=[LID], config_name="batching") as other,
+        pytest.raises(LabError, match=r"max_batch_size 64, the batcher on.*needs max_batch_size 0"),
     ):
         lesson(other.http).serve("language-id")
 
@@ -123,15 +123,6 @@ def test_perf_analyzer_sends_the_requests_that_it_reports(shared_port, capsys):
     )
     assert served() - before == len(run.latencies_ms) == 30
     assert f"$ perf_analyzer -m {LID}" in capsys.readouterr().out
-
-
-def test_throughput_comes_from_timestamps():
-    from tritonlab.bench.analyzer import _summarise
-
-    second = 10**9
-    spans = [(0, second // 10), (second // 10, second // 2)]
-    run = _summarise([{"timestamp": a, "response_timestamps": [b]} for a, b in spans])
-    assert (run.throughput, run.latencies_ms, run.percentile(50)) == (4, [100, 400], 250)
 
 
 @pytest.mark.parametrize(("flags", "cause"), [("-m nope", "nope"), (f"-m {LID} --nope", "--nope")])

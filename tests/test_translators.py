@@ -1,4 +1,5 @@
-"""t5-translate with its real weights, and Seamless's real code with tiny random ones.
+"""Each version of each translator: the T5s with their real weights,
+and Seamless's real code with tiny random ones.
 
 Seamless's own weights are too large for a test, so nothing here judges its translations.
 """
@@ -8,12 +9,26 @@ import string
 import pytest
 import torch
 import transformers
-from helpers import copy_with_batching
+from helpers import ROOT, copy_with_config
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from tritonlab.bench import Workload, answers
+from tritonlab.bench.quality import bleu
 from tritonlab.server import EmbeddedServer
+from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call, call_together
 
-T5, SEAMLESS = "t5-translate", "seamless-m4t-v2-large"
+VARIANTS = {
+    "t5-1": ("t5-translate", "naive-batching"),
+    "t5-2": ("t5-translate", "batching"),
+    "t5-3": ("t5-translate", "fast"),
+    "t5-3-float32": ("t5-translate", "fast"),
+    "seamless-1": ("seamless-m4t-v2-large", "naive-batching"),
+    "seamless-2": ("seamless-m4t-v2-large", "batching"),
+    "flan": ("flan-t5-translate", None),
+}
+T5, SEAMLESS, FLAN = ["t5-1", "t5-2", "t5-3"], ["seamless-1", "seamless-2"], "flan"
 LANGUAGES = ["eng", "deu", "fra", "ron", "cmn", "cmn_Hant"]
 
 
@@ -54,12 +69,13 @@ def tiny_seamless(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, tiny_seamless, cpu_weights):
     repository = tmp_path_factory.mktemp("repository")
-    for name in (T5, SEAMLESS):
-        copy_with_batching(name, repository)
-    with EmbeddedServer(repository, models=[T5], config_name="rows") as server:
-        server.load(
-            SEAMLESS, parameters={"weights": str(tiny_seamless[0]), "max_output_tokens": "12"}
-        )
+    for name, (model, config_name) in VARIANTS.items():
+        copy_with_config(model, config_name, repository / name)
+    tiny = {"weights": str(tiny_seamless[0]), "max_output_tokens": "12", "rows_per_call": "3"}
+    with EmbeddedServer(repository, models=[*T5, FLAN], timeout=300) as server:
+        server.load("t5-3-float32", parameters={"compute_type": "float32"})
+        for name in SEAMLESS:
+            server.load(name, parameters=tiny)
         yield server
 
 
@@ -74,16 +90,18 @@ def translate(server, name, *rows):
     return [text for [text] in reply.outputs["TRANSLATED_TEXT"]]
 
 
-def test_t5_translates_each_row_into_its_own_language(server):
+@pytest.mark.parametrize("name", T5)
+def test_t5_translates_each_row_into_its_own_language(server, name):
     text = "The house is small."
-    assert translate(server, T5, *((text, "ENG", code) for code in ("deu", "Fra", "ron"))) == [
+    assert translate(server, name, *((text, "ENG", code) for code in ("deu", "Fra", "ron"))) == [
         "Das Haus ist klein.",
         "La maison est petite.",
         "Casa este mică.",
     ]
 
 
-def test_seamless_gives_what_transformers_gives_for_each_pair_of_languages(server, tiny_seamless):
+@pytest.mark.parametrize("name", SEAMLESS)
+def test_seamless_gives_what_transformers_gives_for_each_pair(server, name, tiny_seamless):
     _, tokenizer, model = tiny_seamless
 
     def directly(source, target):
@@ -95,22 +113,23 @@ def test_seamless_gives_what_transformers_gives_for_each_pair_of_languages(serve
     meant = [("eng", "deu"), ("eng", "fra"), ("cmn", "deu"), ("fra", "cmn"), ("eng", "cmn_Hant")]
     expected = [directly(*pair) for pair in meant]
     assert len(set(expected)) == len(expected)
-    assert translate(server, SEAMLESS, *(("a", *pair) for pair in sent)) == expected
+    assert translate(server, name, *(("a", *pair) for pair in sent)) == expected
 
 
-def test_seamless_takes_1024_tokens_and_no_more(server):
+@pytest.mark.parametrize("name", SEAMLESS)
+def test_seamless_takes_1024_tokens_and_no_more(server, name):
     # Three tokens surround the letters: the language, a word start and the end.
-    assert call(server.endpoint(SEAMLESS), request(("a" * 1021, "eng", "deu"))).status == "OK"
-    refused = call(server.endpoint(SEAMLESS), request(("a" * 1022, "eng", "deu")))
+    assert call(server.endpoint(name), request(("a" * 1021, "eng", "deu"))).status == "OK"
+    refused = call(server.endpoint(name), request(("a" * 1022, "eng", "deu")))
     assert "1025 tokens; the limit is 1024" in refused.message
 
 
-@pytest.mark.parametrize("name", [T5, SEAMLESS])
+@pytest.mark.parametrize("name", VARIANTS)
 def test_empty_text_is_answered_even_in_an_undetermined_language(server, name):
     assert translate(server, name, ("", "eng", "deu"), (" \n", "und", "deu")) == ["", ""]
 
 
-@pytest.mark.parametrize("name", [T5, SEAMLESS])
+@pytest.mark.parametrize("name", [*T5, *SEAMLESS])
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
@@ -132,3 +151,84 @@ def test_a_bad_request_fails_alone(server, name, row, cause):
     assert (bad.status, cause in bad.message) == ("INVALID_ARGUMENT", True), bad.message
     assert first.outputs["TRANSLATED_TEXT"] == [[alone[0]], [alone[1]]]
     assert last.outputs["TRANSLATED_TEXT"] == [[alone[1]]]
+
+
+def test_flan_reads_three_languages_in_one_batch(server):
+    rows = [
+        ("Das Haus ist klein.", "DEU"),
+        ("La maison est petite.", "fra"),
+        ("La casa es pequeña.", "spa"),
+    ]
+    assert translate(server, FLAN, *((*row, "eng") for row in rows)) == ["The house is small."] * 3
+
+
+def test_the_two_ctranslate2_models_have_the_same_code():
+    files = ["t5-translate/3/model.py", "flan-t5-translate/1/model.py"]
+    assert len({(ROOT / "model_repository" / file).read_text() for file in files}) == 1
+
+
+@pytest.mark.parametrize("name", ["t5-2", "t5-3", "seamless-2", FLAN])
+def test_batched_equals_single_for_any_mix(server, name):
+    texts, sources, targets = (
+        ["Yes.", "The house is small.", "I read a book.", ""],
+        ["eng"],
+        ["deu", "fra", "RON"],
+    )
+    if name == FLAN:
+        texts, sources, targets = (
+            ["Ja.", "Das Haus ist klein.", "Gracias.", ""],
+            ["deu", "spa"],
+            ["eng"],
+        )
+    elif name in SEAMLESS:
+        sources = ["eng", "zho", "fra"]
+    good = st.tuples(*map(st.sampled_from, (texts, sources, targets)))
+    bad = st.sampled_from([(b"\xff", sources[0], targets[0]), ("Hi.", sources[0], "tlh")])
+    rows = st.lists(st.one_of(good, good, good, good, bad), min_size=1, max_size=3)
+    shared = []
+
+    @settings(max_examples=6)
+    @given(st.lists(rows, min_size=2, max_size=4))
+    def check(batch):
+        agreement = batched_against_single(server.endpoint(name), [request(*r) for r in batch])
+        assert agreement.differences == []
+        for rows, reply in zip(batch, agreement.together, strict=True):
+            if any(row[0] == b"\xff" or row[2] == "tlh" for row in rows):
+                assert reply.status == "INVALID_ARGUMENT"
+            else:
+                assert len(reply.outputs["TRANSLATED_TEXT"]) == len(rows)
+        shared.append(agreement.shared)
+
+    check()
+    assert any(shared)
+
+
+def sentences(count, source="eng", target="deu"):
+    files = [ROOT / f"data/sentences/{language}.txt" for language in (source, target)]
+    return Workload.from_file(*files, SRC_LANG=source, TGT_LANG=target).sample(count)
+
+
+def test_every_float32_version_gives_the_same_translations(server):
+    first, *others = (
+        answers(server.endpoint(name), sentences(6), concurrency=6)
+        for name in ("t5-1", "t5-2", "t5-3-float32")
+    )
+    assert others == [first, first]
+
+
+@pytest.mark.parametrize(("name", "languages"), [("t5-3", ("eng", "deu")), (FLAN, ("deu", "eng"))])
+def test_in_int8_a_batch_changes_at_most_one_answer_in_ten(server, name, languages):
+    requests = [request((text, *languages)) for text in sentences(20, *languages).texts]
+    agreement = batched_against_single(server.endpoint(name), requests)
+    assert agreement.shared
+    assert len(agreement.differences) <= 2
+
+
+def test_int8_costs_at_most_one_bleu(server):
+    sample = sentences(150)
+    exact, rounded = (
+        bleu(answers(server.endpoint(name), sample, concurrency=150), sample.references)
+        for name in ("t5-3-float32", "t5-3")
+    )
+    assert exact > 35
+    assert rounded > exact - 1

@@ -7,10 +7,11 @@ from tritonlab.course.exercises import (
     Edit,
     ModelExercise,
     Wrong,
+    require_refusal,
     result_of,
 )
 from tritonlab.server import Endpoint
-from tritonlab.server.calls import Reply, call, call_together
+from tritonlab.server.calls import call, call_together
 
 
 def check_to_german(to_german: Callable[[str], object]) -> None:
@@ -25,19 +26,6 @@ def check_to_german(to_german: Callable[[str], object]) -> None:
     result = result_of(to_german, german)
     if result != german:
         raise Wrong(f"German text should come back as it is, but {german!r} gave {result!r}.")
-
-
-def require_refusal(reply: Reply, what: str) -> None:
-    if reply.status == "OK":
-        raise Wrong(
-            f"{what} was answered with {reply.outputs}. The caller cannot tell that anything "
-            "went wrong: respond with an error instead."
-        )
-    if reply.status != "INVALID_ARGUMENT":
-        raise Wrong(
-            f"{what} failed with {reply.status}:\n{reply.message.strip()}\nThat blames the server. "
-            "Respond with a pb_utils.TritonError whose code is INVALID_ARG."
-        )
 
 
 def check_shout(model: Endpoint) -> str:

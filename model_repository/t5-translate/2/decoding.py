@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 
-@torch.inference_mode()
 def generate(model: Any, input_ids: Any, attention_mask: Any, limit: int) -> list[list[int]]:
     encoded = model.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
     outputs: list[list[int]] = [[] for _ in input_ids]

@@ -7,6 +7,7 @@ import os
 
 import decoding
 import numpy as np
+import torch
 import triton_python_backend_utils as pb_utils
 from huggingface_hub import snapshot_download
 from transformers import AutoTokenizer, T5ForConditionalGeneration
@@ -80,7 +81,8 @@ class TritonPythonModel:
             return [""] * len(batch)
         # Short rows are padded to the longest. An attention mask tells T5 to ignore the padding.
         inputs = self.tokenizer.pad({"input_ids": rows}, return_tensors="pt").to(self.device)
-        outputs = decoding.generate(self.model, **inputs, limit=self.max_output_tokens)
+        with torch.inference_mode():
+            outputs = decoding.generate(self.model, **inputs, limit=self.max_output_tokens)
         texts = iter(self.tokenizer.batch_decode(outputs, skip_special_tokens=True))
         return [next(texts) if tokens else "" for tokens in batch]
 

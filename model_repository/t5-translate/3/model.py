@@ -89,8 +89,12 @@ class TritonPythonModel:
             max_input_length=0,  # its default cuts long input silently
             max_decoding_length=self.max_output_tokens,
         )
-        ids = [list(map(self.tokenizer.token_to_id, result.hypotheses[0])) for result in results]
-        return [self.tokenizer.decode(row) for row in ids]
+        return [self.detokenize(result.hypotheses[0]) for result in results]
+
+    def detokenize(self, tokens: list[str]) -> str:
+        ids = map(self.tokenizer.token_to_id, tokens)
+        # T5's output layer has a few spare rows that stand for no token.
+        return str(self.tokenizer.decode([number for number in ids if number is not None]))
 
 
 def count_workers(setting: str, config: dict[str, Any], on_gpu: bool) -> int:

@@ -83,6 +83,7 @@ def _find_best_level(
     gentlest = min(result.levels, key=lambda run: run.percentile(95))
     for level in sorted(within, key=lambda run: -run.throughput) or [gentlest]:
         # The run that won a choice was probably a lucky one, so it does not count.
+        result.levels += result.runs  # repeats that broke the budget stay on record
         result.runs = [level] if len(result.levels) == 1 else []
         while len(result.runs) < scenario.repeats:
             result.runs.append(_again(model, load, rung, level))

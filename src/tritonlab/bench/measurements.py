@@ -14,6 +14,7 @@ from tritonlab.errors import LabError
 from tritonlab.server import Endpoint, live
 
 MAX_REQUESTS, MAX_CONCURRENCY, TIMEOUT_SECONDS = 200_000, 4096, 3600
+KEEPING_UP = 0.9  # of the rate sent; not 1, because the last answers come after the last request
 DISTRIBUTIONS = ("constant", "poisson")
 
 
@@ -77,16 +78,21 @@ class Search:
 
     @property
     def best(self) -> Run | None:
-        """The run at the highest rate that kept its p95 within the budget."""
-        within = [run for run in self.runs if run.percentile(95) <= self.budget_ms]
+        """The run at the highest rate that the server kept up with, within the budget."""
+        within = [
+            run
+            for run in self.runs
+            # A short overload can end before its queue has grown past the budget.
+            if run.percentile(95) <= self.budget_ms and run.throughput >= KEEPING_UP * run.sent_rate
+        ]
         return max(within, key=lambda run: run.rate or 0, default=None)
 
     def __repr__(self) -> str:
-        goal = f"kept the p95 within {self.budget_ms:,g} ms"
+        goal = f"was kept up with a p95 within {self.budget_ms:,g} ms"
         if self.best is None:
             return f"No rate {goal}. Start lower, or allow more."
         more = " That is the top of the range: try higher." if self.best.rate == self.high else ""
-        return f"The highest rate that {goal} was {self.best.rate:,g} requests a second.{more}"
+        return f"The highest rate that {goal}: {self.best.rate:,g} a second.{more}"
 
 
 def highest_rate(

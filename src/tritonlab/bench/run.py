@@ -61,6 +61,7 @@ def labelled(runs: Mapping[str, Run] | Iterable[Run]) -> list[tuple[str, Run]]:
 def table(runs: Mapping[str, Run] | Iterable[Run]) -> Any:
     """A pandas table with a row for each run. Columns that do not apply are left out."""
     pairs = labelled(runs)
+    cached = any(run.cache_hits for _, run in pairs)
     rows = [
         {
             "requests": len(run.latencies_ms),
@@ -71,7 +72,7 @@ def table(runs: Mapping[str, Run] | Iterable[Run]) -> Any:
             "queue ms": run.queue_ms,
             "compute ms": run.compute_ms,
             "mean batch": run.mean_batch,
-            "cache hits": run.cache_hits or math.nan,
+            "cache hits": run.cache_hits if cached else math.nan,
         }
         for _, run in pairs
     ]

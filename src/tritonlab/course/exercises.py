@@ -85,6 +85,19 @@ def outputs_of(model: Endpoint, request: Request) -> dict[str, Any]:
     return reply.outputs
 
 
+def require_refusal(reply: Reply, what: str) -> None:
+    if reply.status == "OK":
+        raise Wrong(
+            f"{what} was answered with {reply.outputs}. The caller cannot tell that anything "
+            "went wrong: respond with an error instead."
+        )
+    if reply.status != "INVALID_ARGUMENT":
+        raise Wrong(
+            f"{what} failed with {reply.status}:\n{reply.message.strip()}\nThat blames the server. "
+            "Respond with a pb_utils.TritonError whose code is INVALID_ARG."
+        )
+
+
 def require_same_in_a_batch(model: Endpoint, requests: Sequence[Request]) -> list[Reply]:
     """The replies to `requests`, which must be the same sent together as sent one by one."""
     for _ in range(3):  # on a busy machine, requests can miss each other
