@@ -51,10 +51,9 @@ def test_cutting_and_joining_loses_only_white_space(document, language):
 
 def test_keeps_paragraphs_and_joins_wrapped_lines(server):
     document = "\ufeffDas Haus\r\nist klein. Das Haus ist groß.\r\n\r\n"
-    document += "Das Haus ist alt.\nDas Haus ist neu.\n"
-    expected = (
-        "The house is small. The house is large.\r\n\r\nThe house is old.\nThe house is new.\n"
-    )
+    document += "Das Haus ist klein.\nDas Haus ist groß.\n"
+    expected = "The house is small. The house is large.\r\n\r\n"
+    expected += "The house is small.\nThe house is large.\n"
     [[translation]] = send(server, document).outputs["TRANSLATED_TEXT"]
     assert translation.replace("big", "large") == expected
 

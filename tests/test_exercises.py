@@ -54,7 +54,8 @@ MODEL_MISTAKES = [
     ("reverse", [Edit(CODE, "answers[start : start + size]", "answers[:size]")], "depends on its neighbours"),
     ("reverse", [Edit(CONFIG, "dynamic_batching", "# dynamic_batching")], "no two shared"),
     ("sign", [Edit("configs/batching.txt", "", EXERCISES["sign"][1].answer[0].new)], "fell back"),
-    ("sign", [Edit("configs/batching.pbtxt", "", 'backend: "python" max_batch_size: 8 dynamic_batching {}')], "replaces all of config.pbtxt"),
+    ("sign", [Edit("configs/batching.pbtxt", "", 'backend: "python" max_batch_size: 8 dynamic_batching {} '
+'parameters { key: "signature" value { string_value: "the day shift" } }')], "replaces all of config.pbtxt"),
     ("sign", answer_but("sign", CONFIG, "night", "day"), "Undo your edit"),
     ("price", answer_but("price", CONFIG, "1, 2", "2"), "versions ['2']"),
     ("detect-and-translate", EXERCISES["detect-and-translate"][1].answer[:1], "SRC_LANG"),

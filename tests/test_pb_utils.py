@@ -97,4 +97,4 @@ def test_the_page_is_up_to_date_and_names_everything(live):
     module, initialize_arguments = live
     members = [name for thing in module.values() if isinstance(thing, dict) for name in thing]
     names = {*(name.lstrip("_") for name in module), *members, *initialize_arguments} - {"__init__"}
-    assert [name for name in names if not re.search(rf"`{name}\b", page)] == []
+    assert [name for name in names if not re.search(rf"`(\w+\.)?{name}\b", page)] == []
