@@ -3,10 +3,12 @@
 import runpy
 
 import pytest
+import tritonclient.grpc as grpcclient
 from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tritonlab.bench.traces import read_traces
 from tritonlab.server import EmbeddedServer, live
 from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call
@@ -56,6 +58,15 @@ def test_keeps_paragraphs_and_joins_wrapped_lines(server):
     expected += "The house is small.\nThe house is large.\n"
     [[translation]] = send(server, document).outputs["TRANSLATED_TEXT"]
     assert translation.replace("big", "large") == expected
+
+
+def test_a_trace_follows_a_document_into_each_sentence(server):
+    with grpcclient.InferenceServerClient(server.grpc) as client:
+        on = {"trace_level": ["TIMESTAMPS"], "trace_rate": "1", "log_frequency": "1"}
+        client.update_trace_settings("translate", on)
+        send(server, "Das Haus ist klein. Das Haus ist groß.")
+        client.update_trace_settings("translate", {"trace_level": ["OFF"]})
+    assert len(read_traces(server.take_traces(), FLAN)) == 2
 
 
 def test_what_needs_no_translation_is_answered(server):

@@ -38,7 +38,7 @@ class TritonPythonModel:
             texts = read_texts(request, "INPUT_TEXT")
             sources = read_texts(request, "SRC_LANG") or [""] * len(texts)
             targets = read_texts(request, "TGT_LANG") or [""] * len(texts)
-            documents = map(self.translate, texts, sources, targets)
+            documents = map(self.translate, [request] * len(texts), texts, sources, targets)
             # Wait for all, even after one has failed, so that no call outlives execute().
             results = await asyncio.gather(*documents, return_exceptions=True)
             for result in results:
@@ -52,12 +52,14 @@ class TritonPythonModel:
         output = np.array(results, dtype=object).reshape(shape)
         return pb_utils.InferenceResponse([pb_utils.Tensor("TRANSLATED_TEXT", output)])
 
-    async def translate(self, text: str, source: str, target: str) -> str:
+    async def translate(
+        self, parent: pb_utils.InferenceRequest, text: str, source: str, target: str
+    ) -> str:
         if len(text) > self.max_characters:
             raise ValueError(
                 f"INPUT_TEXT has {len(text)} characters; the limit is {self.max_characters}"
             )
-        source = source.lower() or await call(self.language_id, "SRC_LANG", INPUT_TEXT=text)
+        source = source.lower() or await call(parent, self.language_id, "SRC_LANG", INPUT_TEXT=text)
         target = target.lower() or "eng"
         if not text.strip():
             return ""
@@ -67,7 +69,7 @@ class TritonPythonModel:
         paragraphs, gaps = segments.split(text, source)
         languages = {"SRC_LANG": source, "TGT_LANG": target}
         calls = [
-            call(self.translator, "TRANSLATED_TEXT", INPUT_TEXT=sentence, **languages)
+            call(parent, self.translator, "TRANSLATED_TEXT", INPUT_TEXT=sentence, **languages)
             for paragraph in paragraphs
             for sentence in paragraph
         ]
@@ -76,8 +78,8 @@ class TritonPythonModel:
         return segments.join([[next(translations) for _ in p] for p in paragraphs], gaps, target)
 
 
-async def call(model: str, output: str, **texts: str) -> str:
-    """One request to another model on this server."""
+async def call(parent: pb_utils.InferenceRequest, model: str, output: str, **texts: str) -> str:
+    """One request to another model on this server, on behalf of the request `parent`."""
     # A model cannot read another's config, so try the shape for batching first.
     for shape in ([1, 1], [1]):
         inputs = [
@@ -85,7 +87,10 @@ async def call(model: str, output: str, **texts: str) -> str:
             for name, text in texts.items()
         ]
         request = pb_utils.InferenceRequest(
-            model_name=model, inputs=inputs, requested_output_names=[output]
+            model_name=model,
+            inputs=inputs,
+            requested_output_names=[output],
+            trace=parent.trace(),  # without this, a trace would not follow the call
         )
         try:
             response = await request.async_exec()
