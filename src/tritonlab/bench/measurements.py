@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tritonlab.bench import analyzer, quality
-from tritonlab.bench.run import Run
+from tritonlab.bench.run import Run, readable
 from tritonlab.bench.workload import Workload
 from tritonlab.errors import LabError
 from tritonlab.server import Endpoint, live
@@ -92,7 +92,7 @@ class Search:
         if self.best is None:
             return f"No rate {goal}. Start lower, or allow more."
         more = " That is the top of the range: try higher." if self.best.rate == self.high else ""
-        return f"The highest rate that {goal}: {self.best.rate:,g} a second.{more}"
+        return f"The highest rate that {goal}: {readable(self.best.rate or 0)} a second.{more}"
 
 
 def highest_rate(

@@ -30,8 +30,8 @@ def plot_latencies(runs: Mapping[str, Run]) -> None:
     axes.set_yticks(range(len(runs)), _plain(labels))
     axes.set(xscale="log", ylim=(len(runs) - 0.6, -0.6))
     axes.set_xlabel("Latency of each request, in milliseconds (logarithmic scale)")
-    axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(x=0.1)
+    _plain_log_ticks(axes.xaxis)
     axes.grid(axis="x", alpha=0.3)
     _finish()
 
@@ -44,11 +44,18 @@ def plot_curves(sweeps: Mapping[str, Sequence[Run]], budget_ms: float | None = N
         points = [(run.throughput, run.percentile(95)) for run in runs]
         axes.plot(*zip(*points, strict=True), marker="o", label=name)
         for run, point in zip(runs, points, strict=True):
-            axes.annotate(run.label, point, (7, -3), textcoords="offset points", size=9)
+            axes.annotate(run.label, point, (7, -9), textcoords="offset points", size=9)
     if budget_ms:
         axes.axhline(budget_ms, color=RED, linestyle="--", label="budget")
     axes.set(xlabel="Throughput, in requests a second", ylabel="p95 latency, in milliseconds")
-    axes.set(xlim=(0, axes.get_xlim()[1] * 1.15), ylim=(0, axes.get_ylim()[1] * 1.05))
+    axes.set_xlim(0, axes.get_xlim()[1] * 1.15)
+    latencies = [run.percentile(95) for runs in sweeps.values() for run in runs]
+    if latencies and max(latencies) > 30 * min(latencies):  # or one point would flatten the rest
+        axes.set(yscale="log", ylabel="p95 latency, in ms (logarithmic scale)")
+        axes.set_ylim(min(latencies) / 2, max(*latencies, budget_ms or 0) * 2)
+        _plain_log_ticks(axes.yaxis)
+    else:
+        axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
     axes.grid(alpha=0.3)
     axes.legend(loc="upper left")
     _finish()
@@ -81,7 +88,7 @@ def plot_requests(runs: Mapping[str, Run]) -> None:
     axes.set(xlabel="When the request was sent, in seconds", ylabel="Its latency, in milliseconds")
     axes.set_ylim(bottom=0)
     axes.grid(alpha=0.3)
-    axes.legend(loc="upper left")
+    axes.legend(loc="best")
     _finish()
 
 
@@ -97,7 +104,8 @@ def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
             axes.barh(row, trace.started_ms - trace.arrived_ms, left=trace.arrived_ms, color=GREY)
             axes.barh(row, trace.ended_ms - trace.started_ms, left=trace.started_ms, color=colour)
         executions = max(trace.execution for trace in traces)
-        axes.set_title(f"{title}: {len(traces)} requests in {executions} executions", loc="left")
+        summary = f"{_count(len(traces), 'request')} in {_count(executions, 'execution')}"
+        axes.set_title(f"{title}: {summary}", loc="left")
         axes.set(ylabel="Request", ylim=(len(traces) + 0.7, 0.3), yticks=[1, len(traces)])
     panels[-1].set_xlabel("Milliseconds. Grey is time in the queue; each colour is one execution.")
     _finish()
@@ -135,6 +143,20 @@ def _panels(height: float, count: int = 1) -> list[Any]:
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_prop_cycle(color=COLOURS)
     return list(figure.axes)
+
+
+def _plain_log_ticks(axis: Any) -> None:
+    """200 and 500, where matplotlib would write powers of ten."""
+    from matplotlib.ticker import LogLocator
+
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 1000 else (1,)))
+    axis.set_major_formatter("{x:,g}")
+    axis.set_minor_formatter("")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _plain(labels: Iterable[str]) -> list[str]:

@@ -44,7 +44,7 @@ class Run:
     @property
     def label(self) -> str:
         if self.rate is not None:
-            return f"{self.rate:g}/s"
+            return f"{readable(self.rate)}/s"
         return "1 caller" if self.concurrency == 1 else f"{self.concurrency} callers"
 
     def __repr__(self) -> str:
@@ -52,6 +52,11 @@ class Run:
             f"{len(self.latencies_ms)} requests, {self.throughput:,.1f} a second, "
             f"median latency {self.percentile(50):,.2f} ms"
         )
+
+
+def readable(rate: float) -> str:
+    """A binary search arrives at rates such as 1662.5625."""
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
 def labelled(runs: Mapping[str, Run] | Iterable[Run]) -> list[tuple[str, Run]]:
