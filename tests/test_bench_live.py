@@ -10,7 +10,8 @@ from helpers import ROOT, eventually, tritonlab
 
 from tritonlab import LabError, bench
 from tritonlab.course import Lesson
-from tritonlab.server import repository
+from tritonlab.server import EmbeddedServer, repository
+from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call, call_together
 
 TEXTS = bench.Workload(["one", "two", "three", "four"])
@@ -161,3 +162,10 @@ def test_the_long_scenarios_run_from_end_to_end(scenario, cpu_weights):
     done = tritonlab("bench", scenario, "--quick")
     assert done.returncode == 0, done.stderr
     assert {"ladder": "with no server", "documents": "440 lines"}[scenario] in done.stdout
+
+
+def test_requests_that_ran_one_by_one_never_count_as_a_shared_batch():
+    requests = [{"INPUT_TEXT": "a"}, {"INPUT_TEXT": "b"}]
+    with EmbeddedServer(ROOT / "practice") as server:
+        model = server.load("shout")
+        assert not any(batched_against_single(model, requests).shared for _ in range(20))

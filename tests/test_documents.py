@@ -77,7 +77,11 @@ def test_what_needs_no_translation_is_answered(server):
 @pytest.mark.parametrize(
     ("text", "languages", "message"),
     [
-        ("公园今天开放了。花真漂亮！", {}, "SRC_LANG 'zho' is not supported; use deu, fra, spa"),
+        (
+            "公园今天开放了。花真漂亮！",
+            {},
+            "SRC_LANG 'zho' is not supported; use deu, fra, spa. That language was detected",
+        ),
         ("Das ist gut.", {"SRC_LANG": "DEU", "TGT_LANG": "fra"}, "TGT_LANG 'fra' is not supported"),
         (b"caf\xe9", {}, "INPUT_TEXT is not valid UTF-8 at byte 3"),
         ("a" * 50_001, {}, "INPUT_TEXT has 50001 characters; the limit is 50000"),

@@ -11,7 +11,7 @@ import pytest
 from helpers import Footprint, eventually
 
 from tritonlab import LabError
-from tritonlab.bench import Workload, measure
+from tritonlab.bench import Workload, measure, perf_analyzer
 from tritonlab.bench.quality import bleu
 from tritonlab.course import Lesson, material
 from tritonlab.course.exercises import Edit, ModelExercise, load_exercises
@@ -46,7 +46,7 @@ MODEL_MISTAKES = [
     ("token-limit", [Edit(CODE, "tokens = tokens[: self.limit]", "pass")], "17 tokens was answered"),
     ("token-limit", answer_but("token-limit", CODE, "> self.limit", ">= self.limit"), "16 tokens is within the limit"),
     ("token-limit", answer_but("token-limit", CODE, "{len(tokens)}", "too many"), "Give both numbers"),
-    ("cold-start", [Edit(CODE, "time.sleep(0.5)", "time.sleep(0)")], "it waited for get_ready"),
+    ("cold-start", [Edit(CODE, "pass", "self.ready = True")], "it waited for get_ready"),
     ("word-count", [Edit(CONFIG, "size: 0", "size: 8")], "still merges no requests"),
     ("word-count", answer_but("word-count", CONFIG, "STRING, dims: [ 1 ]", "STRING, dims: [ 1, 1 ]"), "Leave dims"),
     ("average", EXERCISES["average"][1].answer[:1], "Pad the short rows"),
@@ -78,6 +78,7 @@ FUNCTION_MISTAKES = [
     ("callers-needed", lambda lid, rate, ms: int(rate * ms / 1000), "round up"),
     ("open-load", lambda lid: measure(lid, Workload(["a"]), requests=60), "not 20/s"),
     ("open-load", lambda lid: measure(lid, Workload(["a"]), rate=20, requests=60), "even intervals"),
+    ("quality-gate", lambda lid, new, old, right: True, "list of its own"),
     ("quality-gate", lambda lid, new, old, right: abs(bleu(new, right) - bleu(old, right)) <= 0.5, "Allow any rise"),
     ("quality-gate", lambda lid, new, old, right: bleu(new, right) >= bleu(old, right), "should be True"),
 ]  # fmt: skip
@@ -145,6 +146,26 @@ def test_a_mistake_in_a_function_is_wrong(labs, lid, capsys, name, mistake, reas
     verdict = capsys.readouterr().out
     assert f"{name}: wrong" in verdict
     assert reason in verdict
+
+
+def test_an_open_load_that_waits_for_its_answers_is_wrong(labs, capsys):
+    lab = labs["03"]
+    slow = lab.load(lab.scratch("word-count").name)
+    lab.check(
+        "open-load",
+        lambda: perf_analyzer(
+            f"-m {slow.name} -i grpc -u {slow.grpc} --input-data data/perf-language-id.json"
+            " --request-rate-range 20 --request-distribution poisson --request-count 60"
+        ),
+    )
+    assert "keeps perf_analyzer from waiting" in capsys.readouterr().out
+
+
+def test_a_traceback_in_a_verdict_shows_only_the_learners_lines(labs, capsys):
+    no_star = answer_but("shout-lines", CODE, "*(self.shout(line) for line in lines)", "[]")
+    verdict = verdict_after(no_star, "shout-lines", labs, capsys)
+    assert "practice/shout-lines/1/model.py(" in verdict
+    assert "asyncio/" not in verdict
 
 
 def test_hints_come_one_at_a_time_and_the_answer_changes_no_file(labs, capsys):

@@ -49,7 +49,15 @@ def check_open_load(open_load: Callable[[], object]) -> str:
     # Of Poisson gaps, about 15% are this near the mean. Of constant ones, nearly all.
     if np.mean(abs(gaps - 50) < 10) > 0.4:
         raise Wrong("The requests came at even intervals. Choose another --request-distribution.")
-    return f"The gaps between requests ran from {gaps.min():.1f} to {gaps.max():.0f} ms."
+    sent = np.array(run.sent_s)
+    answered = sent + np.array(run.latencies_ms) / 1000
+    inside = max(int(np.sum((sent <= moment) & (moment < answered))) for moment in sent)
+    if inside <= 5:
+        raise Wrong(
+            f"At most {inside} request(s) were inside at once, yet `slow` is overloaded at this "
+            "rate. Send to that model, with the flag that keeps perf_analyzer from waiting."
+        )
+    return f"Up to {inside} requests were inside at once: the queue that users would meet."
 
 
 EXERCISES = {
@@ -57,11 +65,9 @@ EXERCISES = {
         check_cold_start,
         hints=[
             "Which method does Triton call, and wait for, before it sends any request?",
-            "Call self.get_ready() in initialize, after self.ready is set.",
+            "Call get_ready() in initialize.",
         ],
-        answer=[
-            Edit("1/model.py", "self.ready = False", "self.ready = False\n        self.get_ready()")
-        ],
+        answer=[Edit("1/model.py", "pass", "get_ready()")],
     ),
     "callers-needed": CellExercise(
         check_callers_needed,
@@ -78,12 +84,13 @@ def callers_needed(rate: float, latency_ms: float) -> int:
     "open-load": CellExercise(
         check_open_load,
         hints=[
-            "Start from the perf_analyzer cell above. The model is lid.name, at lid.grpc.",
-            "The line that measure() printed for the Poisson run has the other flags.",
+            "Start from the command line above, and put back the flag that it leaves out.",
+            "The model is slow.name, at slow.grpc. The line that measure() printed for the "
+            "Poisson run has the other flags.",
         ],
         answer="""def open_load() -> bench.Run:
     return bench.perf_analyzer(
-        f"-m {lid.name} -i grpc -u {lid.grpc} --input-data data/perf-language-id.json --async"
+        f"-m {slow.name} -i grpc -u {slow.grpc} --input-data data/perf-language-id.json --async"
         " --request-rate-range 20 --request-distribution poisson --request-count 60"
     )""",
     ),

@@ -14,8 +14,8 @@ from tritonlab.server import Endpoint, live
 
 def check_word_count(model: Endpoint) -> None:
     config = live.config(model)
-    if config["max_batch_size"] < 8:
-        raise Wrong(f"max_batch_size is {config['max_batch_size']}. Allow at least 8 rows.")
+    if config["max_batch_size"] != 8:
+        raise Wrong(f"max_batch_size is {config['max_batch_size']}. Set it to 8.")
     if [tensor["dims"] for tensor in config["input"] + config["output"]] != [[1], [1]]:
         raise Wrong("Leave dims at [ 1 ]. They describe one row; Triton adds the batch dimension.")
     if "dynamic_batching" not in config:
@@ -36,7 +36,8 @@ def check_average(model: Endpoint) -> None:
         replies = require_same_in_a_batch(model, [{"NUMBERS": array} for array in arrays])
     except Wrong as problem:
         raise Wrong(
-            f"{problem}\nPad the short rows, and keep the padding out of the average."
+            f"{problem}\nPad the short rows, and keep the padding out of the average. "
+            "Remember that one request may have several rows."
         ) from None
     for array, reply in zip(arrays, replies, strict=True):
         expected = array.mean(axis=1, keepdims=True).tolist()

@@ -53,7 +53,8 @@ EXERCISES = {
         check_detect_and_translate,
         hints=[
             "The language is already inside the ensemble, under the name `detected`.",
-            "Declare SRC_LANG under `output`. A step fills it by using that name as a value.",
+            "Declare SRC_LANG under `output`. Triton calls it 'not used' until a step has that "
+            "name as a value. A second output_map with the same key would replace the first.",
             'Change both "detected" values to "SRC_LANG": where it is made, and where it is read.',
         ],
         answer=[
@@ -78,7 +79,8 @@ EXERCISES = {
         hints=[
             "`await` inside the list waits for each line before it sends the next.",
             "Without `await`, self.shout(line) only prepares a call. asyncio.gather(*calls) runs "
-            "them together, and awaiting it gives their results in order. Import asyncio.",
+            "them together (mind the star), and awaiting it gives their results in order. "
+            "Import asyncio.",
         ],
         answer=[
             Edit("1/model.py", "import json", "import asyncio\nimport json"),

@@ -20,15 +20,19 @@ def check_quality_gate(good_enough: Callable[[list[str], list[str], list[str]], 
     def spoiled(count: int) -> list[str]:
         return references[:-count] + ["Das Wetter ist am Meer sehr schön."] * count
 
-    for new, old, expected in [(11, 10, True), (40, 10, False), (12, 10, False), (2, 60, True)]:
+    for new, old, expected, advice in [
+        (40, 10, False, "Is it the new minus the old? Is `references` in a list of its own?"),
+        (11, 10, True, "Allow a fall of up to 0.5."),
+        (12, 10, False, "Allow a fall of no more than 0.5, on BLEU's scale of 0 to 100."),
+        (2, 60, True, "Allow any rise."),
+    ]:
         new_texts, old_texts = spoiled(new), spoiled(old)
         result = result_of(good_enough, new_texts, old_texts, references)
         if result != expected:
             raise Wrong(
                 f"BLEU went from {bleu(old_texts, references):.2f} to "
                 f"{bleu(new_texts, references):.2f}, so the answer should be {expected}, not "
-                f"{result!r}. Allow any rise, and a fall of up to 0.5. Did you put `references` "
-                "in a list of its own?"
+                f"{result!r}. {advice}"
             )
 
 

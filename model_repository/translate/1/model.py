@@ -59,11 +59,12 @@ class TritonPythonModel:
             raise ValueError(
                 f"INPUT_TEXT has {len(text)} characters; the limit is {self.max_characters}"
             )
+        detected = not source
         source = source.lower() or await call(parent, self.language_id, "SRC_LANG", INPUT_TEXT=text)
         target = target.lower() or "eng"
         if not text.strip():
             return ""
-        if source in (target, "und"):  # nothing to translate
+        if source in (target, "und"):  # "und" is undetermined: the text has no words
             return text
 
         paragraphs, gaps = segments.split(text, source)
@@ -74,7 +75,7 @@ class TritonPythonModel:
             for sentence in paragraph
         ]
         results = await asyncio.gather(*calls, return_exceptions=True)  # all at once
-        translations = iter(all_or_error(results))
+        translations = iter(all_or_error(results, detected))
         return segments.join([[next(translations) for _ in p] for p in paragraphs], gaps, target)
 
 
@@ -108,7 +109,7 @@ async def call(parent: pb_utils.InferenceRequest, model: str, output: str, **tex
     raise CallFailed(f"Calling {model} failed: {message}")
 
 
-def all_or_error(results: list[str | BaseException]) -> list[str]:
+def all_or_error(results: list[str | BaseException], detected: bool) -> list[str]:
     """Every sentence's translation, or one error that says which sentences failed and why."""
     failed = {n: r for n, r in enumerate(results, start=1) if isinstance(r, BaseException)}
     for problem in failed.values():
@@ -116,7 +117,10 @@ def all_or_error(results: list[str | BaseException]) -> list[str]:
             raise problem
     causes = {str(problem) for problem in failed.values()}
     if len(failed) == len(results) and len(causes) == 1:  # such as an unsupported language
-        raise ValueError(causes.pop())
+        cause = causes.pop()
+        if detected and cause.startswith("SRC_LANG"):
+            cause += ". That language was detected; if it is wrong, send SRC_LANG."
+        raise ValueError(cause)
     if failed:
         named = [f"Sentence {n}: {problem}" for n, problem in failed.items()][:FAILURES_NAMED]
         raise ValueError("\n".join([f"{len(failed)} of {len(results)} sentences failed.", *named]))

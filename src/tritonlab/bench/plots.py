@@ -107,7 +107,9 @@ def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
         summary = f"{_count(len(traces), 'request')} in {_count(executions, 'execution')}"
         axes.set_title(f"{title}: {summary}", loc="left")
         axes.set(ylabel="Request", ylim=(len(traces) + 0.7, 0.3), yticks=[1, len(traces)])
-    panels[-1].set_xlabel("Milliseconds. Grey is time in the queue; each colour is one execution.")
+    panels[-1].set_xlabel(
+        "Milliseconds. Grey is time in the queue; a block of one colour is an execution."
+    )
     _finish()
 
 
@@ -125,12 +127,14 @@ def plot_rungs(results: Results, path: str | Path | None = None) -> None:
             text, (max(rung.speeds), row), (6, 0), textcoords="offset points", va="center"
         )
         if rung.sample_bleu is not None:
-            place = axes.get_yaxis_transform()
-            axes.text(1.01, row, f"BLEU {rung.sample_bleu:.1f}", transform=place, va="center")
+            scores = f"BLEU {rung.sample_bleu:.1f} on {results.quality_sample} lines"
+            if rung.whole_bleu is not None:
+                scores += f"\n{rung.whole_bleu:.2f} on all"
+            axes.text(1.01, row, scores, transform=axes.get_yaxis_transform(), va="center")
     axes.set_yticks(range(len(rungs)), _plain(rung.name for rung in rungs))
     axes.set_title(*_plain([results.title]), loc="left")
     axes.set_xlabel("Lines a second: the median run, and a line from the slowest to the fastest")
-    axes.set_xlim(0, 1.55 * max((max(rung.speeds) for rung in rungs), default=1))
+    axes.set_xlim(0, 1.7 * max((max(rung.speeds) for rung in rungs), default=1))
     axes.invert_yaxis()
     _finish(path)
 

@@ -108,6 +108,7 @@ class Lesson:
             self._servers.require_alive()  # a dead server is not the learner's mistake
             # A model's traceback names the plain-named link that Triton was given.
             cause = re.sub(r"/\S*/tritonlab-\w+/repository-\d+/", "practice/", str(reason))
+            cause = re.sub(r"\n +/.*/lib/python3\.\d+/.*", "", cause)  # frames of libraries
             verdicts.display_verdict(name, verdicts.WRONG, f"{cause}\nStuck? lab.hint({name!r})")
         else:
             detail = f"{remark or ''}\nCompare: lab.answer({name!r})".strip()

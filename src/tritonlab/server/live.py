@@ -1,5 +1,6 @@
 """Ask a running Triton about one model: its config and its counters."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,17 @@ def config(model: Endpoint) -> dict[str, Any]:
 
 
 def counters(model: Endpoint) -> Counters:
+    """Triton counts an execution just *after* it has answered, so read until nothing moves."""
+    reading = _read_counters(model)
+    for _ in range(5):  # under other people's traffic it never settles
+        time.sleep(0.03)
+        earlier, reading = reading, _read_counters(model)
+        if reading == earlier:
+            break
+    return reading
+
+
+def _read_counters(model: Endpoint) -> Counters:
     versions = _get(model, "stats")["model_stats"]
 
     def total(name: str, unit: str) -> int:
