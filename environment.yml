@@ -5,7 +5,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
+  - python=3.11  # the geventhttpclient that tritonclient pins has no wheel for 3.12
   - numpy=1.26
   - pytorch-cpu=2.13
   - fasttext=0.9.2

@@ -10,11 +10,12 @@ TOOLS = "bash basename cat cp dirname flock getconf head mkdir readlink rm sed s
 
 CONDA = """
 echo conda >>"$CALLS"
-mkdir -p "$5/bin" && cp "$(dirname "$0")/../python" "$5/bin/python"
+mkdir -p "$5/bin" "$5/conda-meta" && cp "$(dirname "$0")/../python" "$5/bin/python"
 [ "$FAIL" != conda ]
 """
 PYTHON = """
 echo "$3" >>"$CALLS"
+[ "$3" != pip ] || echo "wheels only: $PIP_ONLY_BINARY"
 [ "$FAIL" != "$3" ] && printf '[%s]' "$@"
 """
 
@@ -77,6 +78,11 @@ def test_notices_a_changed_dependency_list(machine, file, redone):
     with (machine.checkout / file).open("a") as changed:
         changed.write("# changed\n")
     assert machine.lab() == [*redone, "tritonlab"]
+
+
+def test_with_conda_pip_may_compile_nothing(machine):
+    machine.lab()
+    assert "wheels only: :all:" in machine.done.stderr
 
 
 def test_rebuilds_after_a_move(machine):
