@@ -15,14 +15,18 @@ mkdir -p "$5/bin" "$5/conda-meta" && cp "$(dirname "$0")/../python" "$5/bin/pyth
 """
 PYTHON = """
 echo "$3" >>"$CALLS"
-[ "$3" != pip ] || echo "wheels only: $PIP_ONLY_BINARY"
+if [ "$3" = pip ]; then
+  echo "wheels only: $PIP_ONLY_BINARY"
+  mkdir -p .venv/lib/python3.11/site-packages
+  echo "$PWD/src" >.venv/lib/python3.11/site-packages/_tritonlab.pth
+fi
 [ "$FAIL" != "$3" ] && printf '[%s]' "$@"
 """
 
 
 class Machine:
     def __init__(self, folder):
-        self.folder, self.checkout = folder, folder / "my course"
+        self.folder, self.checkout = folder, folder / "Zoë's course"
         self.checkout.mkdir()
         for name in ("lab", "environment.yml", "pyproject.toml"):
             shutil.copy(ROOT / name, self.checkout)
@@ -83,6 +87,12 @@ def test_notices_a_changed_dependency_list(machine, file, redone):
 def test_with_conda_pip_may_compile_nothing(machine):
     machine.lab()
     assert "wheels only: :all:" in machine.done.stderr
+
+
+def test_python_finds_the_checkout_by_an_ascii_path(machine):
+    machine.lab()
+    (pth,) = machine.checkout.rglob("*.pth")
+    assert (pth.parent / pth.read_text("ascii").strip()).resolve() == machine.checkout / "src"
 
 
 def test_rebuilds_after_a_move(machine):

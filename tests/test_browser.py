@@ -17,7 +17,7 @@ NEXT_SCREEN = """panel => panel.scrollTop + panel.clientHeight >= panel.scrollHe
 
 @pytest.fixture
 def page():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs the `browser` extra")
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
     names = ("chromium", "google-chrome", "chromium-browser")
     browser = next(filter(None, map(shutil.which, names)), None) or pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:

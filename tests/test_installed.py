@@ -32,7 +32,8 @@ def test_the_course_travels_in_the_package(tmp_path, source, cpu_weights):
     succeed(run([sys.executable, "-m", "venv", venv]))
     succeed(run([venv / "bin/python", "-m", "pip", "install", "--no-deps", package]))
     (packages,) = venv.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    (packages / "borrowed").symlink_to(site.getsitepackages()[0])
+    (packages / "borrowed.pth").write_text("borrowed")
     (venv / "share").symlink_to(f"{sys.prefix}/share")
     assert (packages / "triton_python_backend_utils-stubs/__init__.pyi").exists()
 

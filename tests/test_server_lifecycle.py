@@ -4,6 +4,8 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -139,6 +141,14 @@ def test_awkward_folder_names_work_and_never_reach_a_shell(tmp_path, monkeypatch
         with pytest.raises(LabError, match="Rename its folder"):
             server.load("my model")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12, 4), reason="this Python reads such a file")
+def test_a_pth_file_that_models_could_not_read_is_named(tmp_path, monkeypatch):
+    (tmp_path / "other.pth").write_text("/home/Zoë/project", encoding="utf-8")
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: tmp_path)
+    with pytest.raises(LabError, match=r"other\.pth holds letters"):
+        EmbeddedServer(tmp_path)
 
 
 def test_a_user_who_owns_neither_triton_nor_the_models_can_serve_and_reload():

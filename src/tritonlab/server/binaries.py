@@ -36,6 +36,14 @@ def _check_machine() -> None:
         )
     if not metadata.version("numpy").startswith("1."):
         raise LabError("This Triton corrupts tensors under NumPy 2. Run: pip install 'numpy<2'")
+    if sys.version_info < (3, 12, 4):  # later ones read .pth files as UTF-8
+        for path in Path(sysconfig.get_path("purelib")).glob("*.pth"):
+            if not path.read_bytes().isascii():
+                raise LabError(
+                    f"{path} holds letters that are not ASCII, which would stop every model from "
+                    "starting. Install that package without --editable, or from a folder with a "
+                    "plain name."
+                )
 
 
 def _python_library_folder() -> Path:
