@@ -70,6 +70,16 @@ def test_a_change_to_code_or_to_a_shown_part_makes_a_recording_stale(tmp_path):
     assert recording.stale_parts(tmp_path / "code.ipynb") == ["its code"]
 
 
+def test_showing_a_file_that_the_lesson_wrote_does_not_make_it_stale(tmp_path):
+    shows = [{"path": "results/made.json", "symbol": None}]
+    output = nbformat.v4.new_output("display_data", metadata={"tritonlab": {"shows": shows}})
+    lesson = tmp_path / "lesson.ipynb"
+    cell = nbformat.v4.new_code_cell("show()", outputs=[output])
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), lesson)
+    recording.record(lesson, lesson)
+    assert recording.stale_parts(lesson) == []
+
+
 def test_recording_drops_progress_bars_and_refuses_machine_paths(tmp_path):
     lesson, executed = tmp_path / "lesson.ipynb", tmp_path / "executed.ipynb"
 

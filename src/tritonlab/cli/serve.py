@@ -43,7 +43,8 @@ def serve_in_foreground(
             network.require_free(USUAL_PORT)
             http_port = USUAL_PORT
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a shell's `&` starts us with SIGINT ignored
+        signal.signal(stop, signal.default_int_handler)
     print(f"Loading {', '.join(overrides)}...", flush=True)
     with (
         contextlib.suppress(KeyboardInterrupt),

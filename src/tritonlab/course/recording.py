@@ -47,7 +47,7 @@ def stale_parts(lesson: Path, root: Path = material.ROOT) -> list[str]:
     stale = [] if recorded_code == _code_digest(notebook) else ["its code"]
     for cell in _code_cells(notebook):
         for output in cell.outputs:
-            for note in output.get("metadata", {}).get("tritonlab", {}).get("shows", []):
+            for note in _shown(output):
                 try:
                     unchanged = views.source_note(root, note["path"], note["symbol"]) == note
                 except LabError:
@@ -61,6 +61,11 @@ def _code_cells(notebook: Any) -> list[Any]:
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
+def _shown(output: Any) -> list[Any]:
+    notes: list[Any] = output.get("metadata", {}).get("tritonlab", {}).get("shows", [])
+    return notes
+
+
 def _code_digest(notebook: Any) -> str:
     sources = [cell.source for cell in _code_cells(notebook)]
     return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:16]
@@ -71,6 +76,9 @@ def _tidy(outputs: list[Any], count: int) -> list[Any]:
     for output in outputs:
         if "execution_count" in output:
             output.execution_count = count
+        # A file that the lesson itself wrote has no original to be compared with.
+        notes = _shown(output)
+        notes[:] = [note for note in notes if (material.ROOT / note["path"]).exists()]
         if output.get("name") == "stderr":
             continue  # progress bars and one-time notices
         if output.get("name") == "stdout" and kept and kept[-1].get("name") == "stdout":
