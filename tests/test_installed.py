@@ -9,6 +9,8 @@ import requests
 from helpers import ROOT, run, tritonlab
 from jupyter_helpers import jupyterlab
 
+from tritonlab.server.binaries import PYTHON_VERSION
+
 pytestmark = pytest.mark.slow
 
 
@@ -27,9 +29,10 @@ def test_the_course_travels_in_the_package(tmp_path, source, cpu_weights):
 
     # A new environment that borrows this one's dependencies, but not its editable tritonlab.
     home = tmp_path / "Zoë's home"
-    venv = home / "venv"  # the models' Python must cope with this path too
+    venv, base = home / "venv", home / "python"  # the models must cope with these paths too
     home.mkdir()
-    succeed(run([sys.executable, "-m", "venv", venv]))
+    base.symlink_to(sys.base_prefix)
+    succeed(run([base / f"bin/python{PYTHON_VERSION}", "-m", "venv", venv]))
     succeed(run([venv / "bin/python", "-m", "pip", "install", "--no-deps", package]))
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "borrowed").symlink_to(site.getsitepackages()[0])

@@ -68,6 +68,23 @@ def _temporary_folder() -> Path:
     )
 
 
+def _link_python(run: Path) -> None:
+    environment = Path(sys.executable).parents[1]
+    settings = environment / "pyvenv.cfg"
+    if not settings.exists():
+        (run / "python").symlink_to(environment)
+        return
+    # A venv's settings spell out where its base Python is, which needs a plain name too.
+    (run / "base-python").symlink_to(sys.base_prefix)
+    (run / "python").mkdir()
+    for entry in environment.iterdir():
+        if entry != settings:
+            (run / "python" / entry.name).symlink_to(entry)
+    home = f"home = {run}/base-python/bin".encode()
+    plain = re.sub(rb"(?m)^home\s*=.*$", home, settings.read_bytes())
+    (run / "python" / settings.name).write_bytes(plain)
+
+
 def make_run_folder(repositories: list[Path]) -> Path:
     """Make a private folder that gives a plain name to every path that Triton will see."""
     _check_machine()
@@ -86,7 +103,7 @@ def make_run_folder(repositories: list[Path]) -> Path:
     (run / "tritonserver").symlink_to(triton / "bin" / "tritonserver")
     (run / "caches").symlink_to(triton / "caches")
     (run / "triton-libs").symlink_to(_in_wheel("nvidia_pytriton.libs"))
-    (run / "python").symlink_to(Path(sys.executable).parents[1])
+    _link_python(run)
     (run / "python-libs").symlink_to(python_library)
     for link, repository in zip(repository_links(run, repositories), repositories, strict=True):
         link.symlink_to(repository)
