@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -38,6 +39,18 @@ def test_listens_on_loopback_only_and_stops_cleanly(tmp_path):
     assert (footprint.processes(), footprint.files()) == ([], [])
     with pytest.raises(LabError, match="has stopped"):
         server.load("echo")
+
+
+def test_a_model_that_crashes_leaves_no_openmp_file(tmp_path):
+    write_model(tmp_path, top="import torch; torch.ones(999, 999).sum()", answer="os.getpid()")
+    with EmbeddedServer(tmp_path, models=["echo"]) as server:
+        pid = int(ask(server.endpoint("echo")))
+        file = Path(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
+        if not file.exists():
+            pytest.skip("this PyTorch's OpenMP keeps no file")
+        time.sleep(1)  # the supervisor looks ten times a second
+        psutil.Process(pid).kill()
+    assert not file.exists()
 
 
 def test_a_port_lost_to_another_triton_is_not_mistaken_for_ours(tmp_path, monkeypatch):

@@ -33,11 +33,20 @@ def die_with_supervisor() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def wait_for_the_end(server: subprocess.Popen[bytes], owner: int) -> None:
+def is_wanted(server: subprocess.Popen[bytes], owner: int) -> bool:
+    told_to_stop = select.select([sys.stdin], [], [], 0.1)[0]
     # The pipe alone is not enough: a forked child of the owner would hold it open.
-    while server.poll() is None and os.getppid() == owner:
-        if select.select([sys.stdin], [], [], 0.1)[0]:
-            return
+    return not told_to_stop and server.poll() is None and os.getppid() == owner
+
+
+def openmp_files(server: subprocess.Popen[bytes]) -> set[Path]:
+    """PyTorch's OpenMP keeps a file for each process, and deletes it only on a clean exit."""
+    files = set()
+    for file in Path("/dev/shm").glob("__KMP_REGISTERED_LIB_*"):  # ends in PID_UID
+        with contextlib.suppress(OSError, ValueError):
+            if os.getpgid(int(file.name.split("_")[-2])) == server.pid:
+                files.add(file)
+    return files
 
 
 def unpacked_environments(server: subprocess.Popen[bytes]) -> set[bytes]:
@@ -65,17 +74,22 @@ def stop(server: subprocess.Popen[bytes]) -> None:
 
 def main(owner: int, run: Path, command: list[str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    leftovers: set[Path] = set()
     try:
         server = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, process_group=0, preexec_fn=die_with_supervisor
         )
         try:
-            wait_for_the_end(server, owner)
+            while is_wanted(server, owner):
+                leftovers |= openmp_files(server)  # now, because a model can crash at any time
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            leftovers |= openmp_files(server)
             stop(server)
     finally:
         remove_files(run)
+        for file in leftovers:
+            file.unlink(missing_ok=True)
 
 
 if __name__ == "__main__":
