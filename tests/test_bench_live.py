@@ -9,6 +9,8 @@ import tritonclient.grpc as grpcclient
 from helpers import ROOT, eventually, tritonlab
 
 from tritonlab import LabError, bench
+from tritonlab.bench.ladder import run_scenario
+from tritonlab.bench.scenario import Rung, Scenario, SearchRange
 from tritonlab.course import Lesson
 from tritonlab.server import EmbeddedServer, repository
 from tritonlab.server.agreement import batched_against_single
@@ -48,6 +50,26 @@ def test_a_search_says_when_no_rate_or_every_rate_is_within_the_budget(shout):
     generous = bench.highest_rate(shout, TEXTS, budget_ms=600_000, **rates)
     assert [run.rate for run in generous.runs] == [20, 30]
     assert "try higher" in repr(generous)
+
+
+def test_a_run_is_stopped_before_it_fills_the_memory(shout, monkeypatch):
+    monkeypatch.setattr(bench.analyzer, "MAX_MEGABYTES", 1)
+    with pytest.raises(LabError, match="stopped at 1 MB of memory"):
+        bench.measure(shout, TEXTS, requests=100)
+
+
+def test_a_scenarios_search_stays_near_the_servers_top_speed(lab):
+    search = SearchRange(low=20, high=100_000, step=100_000, window=8)
+    rung = Rung("search", requests=64, search=search)
+    scenario = Scenario("Too high", "slow-shout", "unused", (rung,), 60_000, repeats=1)
+
+    def serve(config, parameters):
+        return EmbeddedServer(lab.workspace / "practice", models=["slow-shout"])
+
+    most_rows = repository.read_config(lab.workspace / "practice/slow-shout")["max_batch_size"]
+    (result,) = run_scenario(scenario, TEXTS, serve).rungs
+    assert len(result.levels) == 2
+    assert max(run.rate for run in result.levels) <= 1.1 * most_rows / 0.1
 
 
 def test_a_comparison_counts_errors_and_keeps_the_other_side(lab, shout):

@@ -10,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from tritonlab.bench.progress import progress
 from tritonlab.bench.run import Run
 from tritonlab.bench.workload import check_input_data
@@ -18,6 +20,7 @@ from tritonlab.server.binaries import perf_analyzer_path
 from tritonlab.server.network import LOOPBACK, bypass_proxy
 
 QUIET_SECONDS = 3  # a longer run shows that it is still going
+MAX_MEGABYTES = 1500  # an overloaded server holds about as much again
 
 
 class AnalyzerFailed(LabError):
@@ -82,6 +85,13 @@ def _wait(process: subprocess.Popen[str], timeout: float) -> tuple[str, str]:
                 return process.communicate(timeout=1)
             except subprocess.TimeoutExpired:
                 shown.update()
+            # Under open load that the server cannot keep up with, nothing else bounds the backlog.
+            if psutil.Process(process.pid).memory_info().rss > MAX_MEGABYTES * 1e6:
+                raise LabError(
+                    f"perf_analyzer was stopped at {MAX_MEGABYTES:,} MB of memory, before it could "
+                    "fill the machine. Lower the highest rate, or send fewer requests. "
+                    "Restart the server too, because it still holds the backlog."
+                )
     raise LabError(
         f"perf_analyzer was stopped after {timeout:g} s. "
         "Send fewer requests, or pass a longer timeout."

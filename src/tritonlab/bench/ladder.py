@@ -11,6 +11,8 @@ from tritonlab.bench.scenario import Direct, Rung, Scenario
 from tritonlab.bench.workload import Workload
 from tritonlab.server import EmbeddedServer, Endpoint, live
 
+SEARCH_CALLERS, SEARCH_HEADROOM = 64, 1.1
+
 # Starts a server under a config name, with the scenario's model given these parameters.
 Serve = Callable[[str | None, dict[str, str]], EmbeddedServer]
 
@@ -68,7 +70,10 @@ def _find_best_level(
     """The level with the most throughput whose p95 is within the budget, measured afresh."""
     budget = scenario.p95_budget_ms
     if rung.search:
-        search = {**asdict(rung.search), "distribution": rung.distribution}
+        # Far above the server's top speed, a search's backlog grows until memory runs out.
+        top = measure(model, load, requests=rung.requests, concurrency=SEARCH_CALLERS).throughput
+        high = max(rung.search.low, min(rung.search.high, SEARCH_HEADROOM * top))
+        search = {**asdict(rung.search), "high": high, "distribution": rung.distribution}
         result.levels = highest_rate(model, load, budget_ms=budget, **search).runs
     else:
         result.levels = sweep(

@@ -26,9 +26,12 @@ def answers(model: Endpoint, workload: Workload, *, concurrency: int = 1) -> lis
     failed = [pair for pair in zip(workload.texts, replies, strict=True) if pair[1].status != "OK"]
     if failed:
         text, reply = failed[0]
+        advice = "Correct the texts or the other inputs."
+        if reply.status in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
+            advice = "Check that the server is running, and not overloaded."
         raise RequestsFailed(
             f"{len(failed)} of {len(replies)} requests to {model.name} failed. The first, "
-            f"{text[:60]!r}, got: {reply.message.strip()}\nCorrect the texts or the other inputs.",
+            f"{text[:60]!r}, got: {reply.message.strip()}\n{advice}",
             len(failed),
         )
     outputs = [reply.outputs[config["output"][0]["name"]][0] for reply in replies]
