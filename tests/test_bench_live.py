@@ -44,6 +44,12 @@ def test_a_sweep_reports_each_levels_own_requests_and_batches(shout, capsys):
     assert list(bench.table([alone, crowd]).index) == ["1 caller", "8 callers"]
 
 
+@pytest.mark.parametrize("rate", [0.8, 1, 1.5])
+def test_a_slow_machines_rate_is_one_level_of_load(shout, rate):
+    run = bench.measure(shout, TEXTS, rate=rate, requests=2)
+    assert (run.rate, len(run.latencies_ms)) == (rate, 2)
+
+
 def test_a_search_says_when_no_rate_or_every_rate_is_within_the_budget(shout):
     rates = {"low": 20, "high": 30, "step": 5, "window": 2}
     assert bench.highest_rate(shout, TEXTS, budget_ms=50, **rates).best is None

@@ -35,7 +35,9 @@ def measure(
         flags = ["--concurrency-range", str(level)]
     elif concurrency is None:
         require("rate", rate, 0.01, MAX_REQUESTS)
-        level, flags = math.ceil(rate), _rate_flags(f"{rate:g}", distribution)
+        # The range's end defaults to 1, which would turn any lower rate into a sweep.
+        rates = f"{rate:g}" if rate >= 1 else f"{rate:g}:{rate:g}"
+        level, flags = math.ceil(rate), _rate_flags(rates, distribution)
     else:
         raise LabError("Give either a concurrency (closed load) or a rate (open load), not both.")
     require("requests", requests, 1, MAX_REQUESTS, whole=True)
