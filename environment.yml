@@ -9,6 +9,10 @@ dependencies:
   - numpy=1.26
   - pytorch-cpu=2.13
   - fasttext=0.9.2
+  - configurable-http-proxy=5.2  # JupyterHub's front door, for ./lab class
+  # For the tests.
+  - docker-compose=5.5
+  - prometheus=2.34
   - actionlint=1.7
   - shellcheck=0.11
   - pip

@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 from unittest.mock import patch
 
@@ -18,8 +19,11 @@ settings.load_profile("seeded")
 def own_settings(tmp_path_factory):
     """Keeps tests away from the user's workspace and from any shared server."""
     with patch.dict(os.environ, TRITONLAB_WORKSPACE=str(tmp_path_factory.mktemp("workspace"))):
-        for name in ("TRITON_URL", "TRITON_GRPC_URL", "TRITONLAB_TRACK", "TRITONLAB_EXPECT"):
-            os.environ.pop(name, None)
+        for name in list(os.environ):
+            if name.startswith(
+                ("TRITON_", "TRITONLAB_TURN", "TRITONLAB_TRACK", "TRITONLAB_EXPECT")
+            ):
+                del os.environ[name]
         yield
 
 
@@ -34,3 +38,16 @@ def closed_port():
     with socket.socket() as holder:
         holder.bind(("127.0.0.1", 0))
         yield holder.getsockname()[1]
+
+
+@pytest.fixture
+def page():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    names = ("chromium", "google-chrome", "chromium-browser")
+    browser = next(filter(None, map(shutil.which, names)), None) or pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=browser).new_page(
+            viewport={"width": 1280, "height": 860}, ignore_https_errors=True
+        )
+        page.set_default_timeout(120_000)
+        yield page

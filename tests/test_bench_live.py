@@ -58,6 +58,13 @@ def test_a_search_says_when_no_rate_or_every_rate_is_within_the_budget(shout):
     assert "try higher" in repr(generous)
 
 
+def test_a_search_goes_on_below_an_overload_that_stayed_within_the_budget(shout):
+    search = bench.highest_rate(
+        shout, TEXTS, budget_ms=600_000, low=10, high=250, step=120, window=40
+    )
+    assert [run.rate for run in search.runs] == [10, 250, 130]
+
+
 def test_a_run_is_stopped_before_it_fills_the_memory(shout, monkeypatch):
     monkeypatch.setattr(bench.analyzer, "MAX_MEGABYTES", 1)
     with pytest.raises(LabError, match="stopped at 1 MB of memory"):

@@ -134,7 +134,7 @@ def test_without_conda_checks_for_python_and_a_compiler_first(machine):
 
 
 @pytest.mark.parametrize(
-    "command", [["shellcheck", "lab", ".ci/run"], ["actionlint", ".github/workflows/ci.yml"]]
+    "command", [["shellcheck", "lab", ".ci/run", "docker/guarded"], ["actionlint"]]
 )
 def test_scripts_and_workflows_pass_their_linters(command):
     if not shutil.which(command[0]):

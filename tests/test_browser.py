@@ -1,50 +1,16 @@
 """Lesson 01 in JupyterLab, in a real browser, as a learner takes it."""
 
 import os
-import shutil
 
 import psutil
 import pytest
+from browser_helpers import choose, scroll_to
 from helpers import ROOT, Footprint
 from jupyter_helpers import jupyterlab
 
 pytestmark = pytest.mark.slow
 
 LESSON = "01_minimal_python_backend.ipynb"
-NEXT_SCREEN = """panel => panel.scrollTop + panel.clientHeight >= panel.scrollHeight - 1
-    ? panel.scrollTo(0, 0) : panel.scrollBy(0, 500)"""
-
-
-@pytest.fixture
-def page():
-    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    names = ("chromium", "google-chrome", "chromium-browser")
-    browser = next(filter(None, map(shutil.which, names)), None) or pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=browser).new_page(
-            viewport={"width": 1280, "height": 860}
-        )
-        page.set_default_timeout(120_000)
-        yield page
-
-
-def choose(page, menu, item):
-    page.locator(".lm-MenuBar-item", has_text=menu).click()
-    page.locator(".lm-Menu").get_by_text(item, exact=True).click()
-
-
-def scroll_to(page, text):
-    """JupyterLab draws only the cells in view."""
-    notebook = page.locator(".jp-Notebook .jp-WindowedPanel-outer")
-    target = notebook.get_by_text(text).filter(visible=True).first
-    notebook.evaluate("panel => panel.scrollTo(0, 0)")
-    for _ in range(1000):
-        if target.count():
-            target.evaluate("element => element.scrollIntoView()")
-            return target
-        notebook.evaluate(NEXT_SCREEN)
-        page.wait_for_timeout(100)
-    pytest.fail(f"never saw {text!r}")
 
 
 def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_weights):

@@ -2,20 +2,25 @@
 
 import json
 import math
+import os
 import shlex
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from tritonlab.bench import sharing
 from tritonlab.bench.progress import progress
 from tritonlab.bench.run import Run
 from tritonlab.bench.workload import check_input_data
 from tritonlab.errors import LabError
+from tritonlab.server import Endpoint, leash, live, remote
 from tritonlab.server.binaries import perf_analyzer_path
 from tritonlab.server.network import LOOPBACK, bypass_proxy
 
@@ -47,14 +52,54 @@ def perf_analyzer(arguments: str, *, timeout: float = 600) -> Run:
 
 
 def execute(
-    words: Sequence[str], timeout: float, folder: Path | None = None
+    words: Sequence[str], timeout: float, folder: Path | None = None, model: Endpoint | None = None
 ) -> tuple[str, list[Run]]:
-    """perf_analyzer's own report, and a run for each level that it tried, in that order."""
+    """perf_analyzer's own report, and a run for each level that it tried, in that order.
+
+    With `model`, a single run gets that model's counters too.
+    """
+    load = sharing.shared_load(words)
+    if load is None:
+        return _counted(words, timeout, folder, model)
+    with sharing.turn(load):
+        before = live.finished_requests(load.model)
+        report, runs = _counted(words, min(timeout, sharing.turn_seconds()), folder, model)
+        others = sharing.other_requests(load, before)
+    if others:
+        print(
+            f"The shared server also answered {others:,} request(s) of other people's during "
+            "this test, so its figures may be worse than they should be."
+        )
+    return report, [replace(run, other_requests=others) for run in runs]
+
+
+def _counted(
+    words: Sequence[str], timeout: float, folder: Path | None, model: Endpoint | None
+) -> tuple[str, list[Run]]:
+    if model is None:
+        return _run(words, timeout, folder)
+    before = live.counters(model)
+    report, (run,) = _run(words, timeout, folder)
+    served = live.counters(model) - before
+    answered = max(served.answered, 1)
+    counted = replace(
+        run,
+        queue_ms=served.queue_ns / answered / 1e6,
+        compute_ms=served.compute_ns / answered / 1e6,
+        batch_sizes=dict(sorted(served.batch_sizes.items())),
+        cache_hits=served.cache_hits,
+    )
+    return report, [counted]
+
+
+def _run(words: Sequence[str], timeout: float, folder: Path | None) -> tuple[str, list[Run]]:
+    # The leash's own limit is for when this process is frozen.
+    leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), str(math.ceil(timeout) + 10)]
     bypass_proxy(LOOPBACK)
     with tempfile.TemporaryDirectory() as exports:
         export = Path(exports, "export.json")
         with subprocess.Popen(
-            [perf_analyzer_path(), *words, "--profile-export-file", export],
+            [*leashed, perf_analyzer_path(), *words, "--profile-export-file", export],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -92,10 +137,10 @@ def _wait(process: subprocess.Popen[str], timeout: float) -> tuple[str, str]:
                     "fill the machine. Lower the highest rate, or send fewer requests. "
                     "Restart the server too, because it still holds the backlog."
                 )
-    raise LabError(
-        f"perf_analyzer was stopped after {timeout:g} s. "
-        "Send fewer requests, or pass a longer timeout."
-    )
+    advice = " Send fewer requests, or pass a longer timeout."
+    if remote.shared_url() and timeout == sharing.turn_seconds():
+        advice = " That is all that a turn on the shared server lasts. Send fewer requests."
+    raise LabError(f"perf_analyzer was stopped after {timeout:g} s.{advice}")
 
 
 def summarise(experiment: dict[str, Any]) -> Run:
@@ -112,4 +157,5 @@ def summarise(experiment: dict[str, Any]) -> Run:
         sent_s=[(start - first) / 1e9 for start, _ in spans],
         concurrency=level["value"] if level["mode"] == "concurrency" else None,
         rate=level["value"] if level["mode"] == "request_rate" else None,
+        began_at=first / 1e9,
     )

@@ -1,6 +1,7 @@
 """Run a scenario: each rung on a fresh server, and all judged by the same rule."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 
 from tritonlab.bench import direct, memory, quality
@@ -13,8 +14,9 @@ from tritonlab.server import EmbeddedServer, Endpoint, live
 
 SEARCH_CALLERS, SEARCH_HEADROOM = 64, 1.1
 
-# Starts a server under a config name, with the scenario's model given these parameters.
-Serve = Callable[[str | None, dict[str, str]], EmbeddedServer]
+# Serves the scenario's model under a config name and with these parameters: on a server that is
+# started for it, or at an address.
+Serve = Callable[[str | None, dict[str, str]], AbstractContextManager[EmbeddedServer | Endpoint]]
 
 
 def run_scenario(scenario: Scenario, workload: Workload, serve: Serve) -> Results:
@@ -26,7 +28,7 @@ def run_scenario(scenario: Scenario, workload: Workload, serve: Serve) -> Result
         result = RungResult(rung.name, lines_per_request=rung.lines_per_request)
         results.rungs.append(result)
         with serve(rung.config, rung.parameters) as server:
-            model = server.endpoint(scenario.model)
+            model = server if isinstance(server, Endpoint) else server.endpoint(scenario.model)
             try:
                 if workload.references:
                     answers = _score(model, rung, sample, workload, result)
@@ -38,6 +40,7 @@ def run_scenario(scenario: Scenario, workload: Workload, serve: Serve) -> Result
                 if rung.direct:
                     _against_direct(model, workload, rung.direct, scenario.repeats, result)
                 for _ in range(rung.soak):
+                    assert isinstance(server, EmbeddedServer)
                     _again(model, load, rung, result.runs[0], quiet=bool(result.memory_mb))
                     now, result.peak_memory_mb = memory.megabytes(server.pid)
                     result.memory_mb.append(now)

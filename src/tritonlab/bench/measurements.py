@@ -4,14 +4,14 @@ import math
 import shlex
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from tritonlab.bench import analyzer, quality
 from tritonlab.bench.run import Run, readable
 from tritonlab.bench.workload import Workload
 from tritonlab.errors import LabError
-from tritonlab.server import Endpoint, live
+from tritonlab.server import Endpoint
 
 MAX_REQUESTS, MAX_CONCURRENCY, TIMEOUT_SECONDS = 200_000, 4096, 3600
 KEEPING_UP = 0.9  # of the rate sent; not 1, because the last answers come after the last request
@@ -42,17 +42,8 @@ def measure(
         raise LabError("Give either a concurrency (closed load) or a rate (open load), not both.")
     require("requests", requests, 1, MAX_REQUESTS, whole=True)
     count = max(requests, level)  # perf_analyzer refuses fewer
-    before = live.counters(model)
-    (run,) = _analyze(model, workload.sample(count), [*flags, "--request-count", str(count)], quiet)
-    served = live.counters(model) - before
-    answered = max(served.answered, 1)
-    return replace(
-        run,
-        queue_ms=served.queue_ns / answered / 1e6,
-        compute_ms=served.compute_ns / answered / 1e6,
-        batch_sizes=dict(sorted(served.batch_sizes.items())),
-        cache_hits=served.cache_hits,
-    )
+    flags += ["--request-count", str(count)]
+    return _analyze(model, workload.sample(count), flags, quiet)[0]
 
 
 def sweep(
@@ -115,14 +106,27 @@ def highest_rate(
     require("high", high, low, MAX_REQUESTS)
     require("step", step, 0.01, MAX_REQUESTS)
     low, high, step = (float(f"{number:.3g}") for number in (low, high, step))
-    flags = [
-        *_rate_flags(f"{low:g}:{high:g}:{step:g}", distribution),
-        *("--binary-search", "--latency-threshold", str(budget_ms), "--percentile", "95"),
-        *("--measurement-mode", "count_windows", "--measurement-request-count", str(window)),
-        # It would count a rate whose windows differ by over 10% as too high, whatever its latency.
-        *("--stability-percentage", "999", "--max-trials", "3"),
-    ]
-    return Search(_analyze(model, workload.sample(3 * window), flags), budget_ms, high)
+    sample = workload.sample(3 * window)
+
+    def try_rates(rates: str, *search: str) -> list[Run]:
+        flags = [
+            *_rate_flags(rates, distribution),
+            *(*search, "--latency-threshold", str(budget_ms), "--percentile", "95"),
+            *("--measurement-mode", "count_windows", "--measurement-request-count", str(window)),
+            # It would count a rate whose windows differ by over 10% as too high, however quick.
+            *("--stability-percentage", "999", "--max-trials", "3"),
+        ]
+        return _analyze(model, sample, flags)
+
+    search = Search(try_rates(f"{low:g}:{high:g}:{step:g}", "--binary-search"), budget_ms, high)
+    # It judges by latency alone, so it stops early at an overload too short to break the budget.
+    while search.best and (good := search.best.rate):
+        bad = min((run.rate for run in search.runs if run.rate and run.rate > good), default=good)
+        middle = float(f"{(good + bad) / 2:.3g}")
+        if bad - good <= step or not good < middle < bad:
+            break
+        search.runs.extend(try_rates(f"{middle:g}:{middle:g}"))
+    return search
 
 
 def _rate_flags(rates: str, distribution: str) -> list[str]:
@@ -142,7 +146,8 @@ def _analyze(model: Endpoint, sample: Workload, flags: list[str], quiet: bool = 
     with tempfile.TemporaryDirectory() as folder:
         sample.write(Path(folder, "input.json"))
         try:
-            return analyzer.execute(words, TIMEOUT_SECONDS, Path(folder))[1]
+            counted = model if "--request-count" in flags else None  # one level, so one run
+            return analyzer.execute(words, TIMEOUT_SECONDS, Path(folder), counted)[1]
         except analyzer.AnalyzerFailed:
             # It gives up at the first error, with no figures. Our own client can count them.
             quality.answers(model, sample, concurrency=16)

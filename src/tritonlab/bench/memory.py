@@ -17,3 +17,11 @@ def megabytes(pid: int) -> tuple[float, float]:
         for name in ("VmRSS", "VmHWM")
     )
     return now, peak
+
+
+def proportional_bytes(process: psutil.Process) -> int:
+    """Resident memory, with each shared page divided among its users. 0 once it has ended."""
+    try:
+        return int(process.memory_full_info().pss)
+    except psutil.Error:
+        return 0

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from tritonlab.bench import sharing
 from tritonlab.bench.workload import Workload
 from tritonlab.errors import LabError
-from tritonlab.server import Endpoint, live
+from tritonlab.server import Endpoint, live, remote
 from tritonlab.server.calls import call_together
 
 
@@ -22,13 +23,17 @@ def answers(model: Endpoint, workload: Workload, *, concurrency: int = 1) -> lis
         {name: [[value]] if batched else [value] for name, value in row.items()}
         for row in workload.rows()
     ]
-    replies = call_together(model, requests, concurrency, timeout=600)
+    if remote.shared_endpoint(model.name, model.grpc):
+        with sharing.turn(sharing.Load(model, min(concurrency, len(requests)))):
+            replies = call_together(model, requests, concurrency, 600, sharing.turn_seconds())
+    else:
+        replies = call_together(model, requests, concurrency, 600)
     failed = [pair for pair in zip(workload.texts, replies, strict=True) if pair[1].status != "OK"]
     if failed:
         text, reply = failed[0]
         advice = "Correct the texts or the other inputs."
         if reply.status in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
-            advice = "Check that the server is running, and not overloaded."
+            advice = "Check that the server is running and not overloaded, or send fewer texts."
         raise RequestsFailed(
             f"{len(failed)} of {len(replies)} requests to {model.name} failed. The first, "
             f"{text[:60]!r}, got: {reply.message.strip()}\n{advice}",

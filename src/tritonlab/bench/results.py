@@ -130,6 +130,7 @@ class Results:
             "p95 ms": round(rung.p95_ms),
             "mean batch": median(run.mean_batch for run in rung.runs),
             "errors": rung.errors,
+            "other traffic": sum(run.other_requests for run in rung.runs) or None,
             "sample BLEU": rung.sample_bleu,
             "same answers": None if rung.same_answers is None else f"{rung.same_answers:.0%}",
             "whole BLEU": rung.whole_bleu,

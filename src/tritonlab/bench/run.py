@@ -21,6 +21,8 @@ class Run:
     compute_ms: float | None = None
     batch_sizes: dict[int, int] = field(default_factory=dict)  # executions, by number of rows
     cache_hits: int = 0
+    other_requests: int = 0  # that the shared server finished meanwhile
+    began_at: float | None = None  # when the first was sent, as time.time() has it
 
     def percentile(self, percent: float) -> float:
         """The latency in milliseconds that this share of the requests stayed within."""
@@ -48,9 +50,10 @@ class Run:
         return "1 caller" if self.concurrency == 1 else f"{self.concurrency} callers"
 
     def __repr__(self) -> str:
+        others = f", beside {self.other_requests:,} other requests" if self.other_requests else ""
         return (
             f"{len(self.latencies_ms)} requests, {self.throughput:,.1f} a second, "
-            f"median latency {self.percentile(50):,.2f} ms"
+            f"median latency {self.percentile(50):,.2f} ms{others}"
         )
 
 
@@ -66,6 +69,7 @@ def labelled(runs: Mapping[str, Run] | Iterable[Run]) -> list[tuple[str, Run]]:
 def table(runs: Mapping[str, Run] | Iterable[Run]) -> Any:
     """A pandas table with a row for each run. Columns that do not apply are left out."""
     pairs = labelled(runs)
+    disturbed = any(run.other_requests for _, run in pairs)
     cached = any(run.cache_hits for _, run in pairs)
     rows = [
         {
@@ -78,6 +82,7 @@ def table(runs: Mapping[str, Run] | Iterable[Run]) -> Any:
             "compute ms": run.compute_ms,
             "mean batch": run.mean_batch,
             "cache hits": run.cache_hits if cached else math.nan,
+            "other traffic": run.other_requests if disturbed else math.nan,
         }
         for _, run in pairs
     ]

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from tritonlab.cli import classroom
+from tritonlab.cli.options import ConfigName, HttpPort, TrackName
 from tritonlab.errors import LabError
 
 app = typer.Typer(
@@ -15,9 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-TrackName = Annotated[
-    str | None, typer.Option("--track", help="cpu or gpu. Default: TRITONLAB_TRACK, or cpu.")
-]
+app.add_typer(classroom.app, name="class")
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -55,13 +55,11 @@ def serve(
     repository: Annotated[
         Path | None, typer.Argument(help="A model repository. Default: your workspace's.")
     ] = None,
-    config_name: Annotated[str | None, typer.Option(help="Triton's --model-config-name.")] = None,
+    config_name: ConfigName = None,
     model: Annotated[
         list[str] | None, typer.Option(help="Load this model and those it calls. Repeatable.")
     ] = None,
-    http_port: Annotated[
-        int | None, typer.Option(help="gRPC and metrics take the next two. Default: 8000, if free.")
-    ] = None,
+    http_port: HttpPort = None,
     track: TrackName = None,
 ) -> None:
     """Run Triton in the foreground, on 127.0.0.1, until Ctrl-C."""
@@ -71,27 +69,61 @@ def serve(
 
 
 @app.command()
+def share(
+    folder: Annotated[
+        Path | None, typer.Argument(help="For the derived models and the key. Default: the cache.")
+    ] = None,
+    config_name: ConfigName = None,
+    http_port: HttpPort = None,
+    prepare_only: Annotated[
+        bool, typer.Option("--prepare-only", help="Only fill the folder, for another Triton.")
+    ] = False,
+    track: TrackName = None,
+) -> None:
+    """Run a Triton for TRITON_URL, with the variants that lessons compare and locked controls."""
+    from tritonlab.cli.share import share_models
+
+    share_models(folder, config_name, http_port, track, prepare_only=prepare_only)
+
+
+@app.command()
 def bench(
     scenario: Annotated[
-        str, typer.Argument(help="A name from configs/bench/, a TOML file, or saved JSON results.")
+        str,
+        typer.Argument(
+            help="A name from configs/bench/, a TOML file, saved JSON results, or `classroom`."
+        ),
     ],
     source: Annotated[Path | None, typer.Option(help="Your own texts, one on each line.")] = None,
     reference: Annotated[Path | None, typer.Option(help="Their translations, for BLEU.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Only try the scenario out.")] = False,
+    seats: Annotated[
+        int | None, typer.Option(min=2, max=200, help="For `classroom`. Default: 30.")
+    ] = None,
     track: TrackName = None,
 ) -> None:
     """Measure with perf_analyzer. Prints a table, and saves a plot and JSON."""
-    from tritonlab.cli.bench import run_benchmark
+    from tritonlab.cli.bench import run_benchmark, run_rehearsal
 
-    run_benchmark(scenario, source, reference, track, quick=quick)
+    if scenario.lower() == "classroom":
+        if source or reference:
+            raise LabError("`classroom` has its own texts. Leave out --source and --reference.")
+        run_rehearsal(seats or (3 if quick else 30), track)
+    elif seats:
+        raise LabError("--seats is for `bench classroom`. Leave it out.")
+    else:
+        run_benchmark(scenario, source, reference, track, quick=quick)
 
 
 @app.command()
-def fetch(track: TrackName = None) -> None:
+def fetch(
+    check: Annotated[bool, typer.Option("--check", help="Only say what is missing.")] = False,
+    track: TrackName = None,
+) -> None:
     """Get everything that the lessons need, so that they run with no network."""
     from tritonlab.cli.fetch import fetch_everything
 
-    fetch_everything(track)
+    fetch_everything(track, check=check)
 
 
 def main() -> None:

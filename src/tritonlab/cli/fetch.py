@@ -3,13 +3,24 @@
 from tritonlab.course import weights
 from tritonlab.course.environments import LESSON_PACKAGES, pack_environment
 from tritonlab.course.tracks import load_track
+from tritonlab.errors import LabError
+from tritonlab.server.binaries import perf_analyzer_path
 
 
-def fetch_everything(track_name: str | None) -> None:
+def fetch_everything(track_name: str | None, *, check: bool) -> None:
     track = load_track(track_name)
-    # Exercises use the cpu track's models on either track.
-    weights.prepare_track(load_track("cpu"))
-    weights.prepare_track(track)
+    tracks = [load_track("cpu"), track]  # exercises use the cpu track's models on either
+    if check:
+        if missing := list(dict.fromkeys(w for each in tracks for w in weights.missing(each))):
+            raise LabError(
+                f"These weights are missing: {', '.join(missing)}. "
+                f"Run `fetch --track {track.name}` while there is a network."
+            )
+        print(f"The {track.name} track's weights are all here.")
+        return
+    for each in tracks:
+        weights.prepare_track(each)
+    perf_analyzer_path()  # a classroom's seats may not write to the cache
     print("Lesson 02's packed environment:")
     pack_environment(*LESSON_PACKAGES)
     print(f"The {track.name} track is ready to run with no network.")

@@ -1,18 +1,14 @@
 """`tritonlab serve`."""
 
 import contextlib
-import os
-import shlex
-import signal
 from pathlib import Path
 
+from tritonlab.cli import foreground
 from tritonlab.course import weights
 from tritonlab.course.tracks import load_track
 from tritonlab.course.workspace import open_workspace
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, network, repository
-
-USUAL_PORT = 8000
 
 
 def serve_in_foreground(
@@ -38,13 +34,9 @@ def serve_in_foreground(
         name: weights.prepare_model(folders[name], track, config_name)
         for name in repository.with_called_models([path], models, config_name)
     }
-    if http_port is None:
-        with contextlib.suppress(LabError):
-            network.require_free(USUAL_PORT)
-            http_port = USUAL_PORT
+    http_port = foreground.choose_port(http_port)
 
-    for stop in (signal.SIGINT, signal.SIGTERM):  # a shell's `&` starts us with SIGINT ignored
-        signal.signal(stop, signal.default_int_handler)
+    foreground.stop_on_signals()
     print(f"Loading {', '.join(overrides)}...", flush=True)
     with (
         contextlib.suppress(KeyboardInterrupt),
@@ -59,17 +51,4 @@ def serve_in_foreground(
         for name, parameters in overrides.items():
             if parameters:  # the command line cannot override a config
                 server.load(name, parameters=parameters)
-        _follow(server, list(overrides))
-
-
-def _follow(server: EmbeddedServer, models: list[str]) -> None:
-    log = server.follow_log()
-    print(next(log))
-    print(f"$ {shlex.join(server.command)}\n")
-    print(*(server.endpoint(name) for name in models), sep="\n")
-    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
-        print(f"A proxy is set. In your client's shell: export no_proxy={os.environ['no_proxy']}")
-    print(f"Metrics are on {server.metrics}. Ctrl-C stops the server.", flush=True)
-    for news in log:
-        print(news, end="", flush=True)
-    raise LabError("Triton stopped by itself. Its last words are above; start it again.")
+        foreground.follow(server, list(overrides))

@@ -11,7 +11,9 @@ from tritonlab.errors import LabError
 from tritonlab.server.binaries import perf_analyzer_path
 
 
-def open_jupyterlab(track_name: str | None, jupyter_options: list[str]) -> None:
+def open_jupyterlab(
+    track_name: str | None, jupyter_options: list[str], *, in_hub: bool = False
+) -> None:
     track = load_track(track_name)
     workspace = open_workspace()
     try:
@@ -35,9 +37,11 @@ def open_jupyterlab(track_name: str | None, jupyter_options: list[str]) -> None:
     options = ["--ServerApp.root_dir=.", *jupyter_options]
     first_lesson = f"notebooks/{material.lessons()['01'].name}"
     if is_untouched(workspace, first_lesson):
-        options.append(f"--LabApp.default_url=/lab/tree/{first_lesson}")
+        application = "ServerApp" if in_hub else "LabApp"
+        options.append(f"--{application}.default_url=/lab/tree/{first_lesson}")
     if os.geteuid() == 0:
         options.append("--allow-root")
     print(f"Your workspace is {workspace}. If no browser opens, use the link below.", flush=True)
     os.chdir(workspace)
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "jupyterlab", *options])
+    module = "jupyterhub.singleuser" if in_hub else "jupyterlab"
+    os.execv(sys.executable, [sys.executable, "-P", "-m", module, *options])

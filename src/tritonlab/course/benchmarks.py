@@ -1,5 +1,7 @@
 """Run a benchmark scenario on a workspace's models."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 from tritonlab.bench.ladder import run_scenario
@@ -9,7 +11,7 @@ from tritonlab.bench.workload import Workload
 from tritonlab.course import weights
 from tritonlab.course.tracks import Track
 from tritonlab.errors import LabError
-from tritonlab.server import EmbeddedServer, repository
+from tritonlab.server import EmbeddedServer, Endpoint, repository
 
 
 def run_in_workspace(
@@ -20,12 +22,21 @@ def run_in_workspace(
     quick: bool,
     source: Path | None = None,
     reference: Path | None = None,
+    find_shared: Callable[[str, str | None], Endpoint | None] = lambda model, config: None,
 ) -> Results:
+    """On the shared server, if `find_shared` has every rung there; else on servers of its own."""
     scenario = read_scenario(_find(name, workspace))
+    scenario = scenario.shrunk() if quick else scenario
     if source is None:
         source = workspace / scenario.source
         reference = workspace / scenario.reference if scenario.reference else None
     workload = Workload.from_file(source, reference, **scenario.inputs)
+
+    if not any(rung.parameters or rung.soak or rung.direct for rung in scenario.rungs):
+        found = {rung.config: find_shared(scenario.model, rung.config) for rung in scenario.rungs}
+        ready = {config: model for config, model in found.items() if model}
+        if ready == found:
+            return run_scenario(scenario, workload, lambda config, _: nullcontext(ready[config]))
 
     # Everything that can be refused or downloaded comes before the first measurement.
     models = workspace / "model_repository"
@@ -50,7 +61,7 @@ def run_in_workspace(
             raise
         return server
 
-    return run_scenario(scenario.shrunk() if quick else scenario, workload, serve)
+    return run_scenario(scenario, workload, serve)
 
 
 def _find(name: str, workspace: Path) -> Path:

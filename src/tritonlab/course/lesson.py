@@ -14,16 +14,16 @@ from tritonlab.bench.traces import Trace, read_traces
 from tritonlab.course import material, verdicts
 from tritonlab.course.benchmarks import run_in_workspace
 from tritonlab.course.exercises import CellExercise, Exercise, NotAttempted, Wrong, load_exercises
+from tritonlab.course.progress import record_progress
 from tritonlab.course.scratch import Scratch
 from tritonlab.course.servers import Servers
 from tritonlab.course.tracks import load_track
 from tritonlab.course.workspace import is_untouched, open_workspace
 from tritonlab.errors import LabError
 from tritonlab.hardware import describe_hardware
-from tritonlab.server import Endpoint, LoadError, log
+from tritonlab.server import Endpoint, LoadError, log, repository
 from tritonlab.server.binaries import PYTHON_VERSION
 from tritonlab.server.remote import RemoteServer
-from tritonlab.server.repository import not_found
 
 
 class Lesson:
@@ -58,6 +58,7 @@ class Lesson:
         ]
         if shared := self._servers.shared:
             lines.append(f"The course's models are on the shared Triton at {shared.http}")
+            lines.append("There a name may end in --CONFIG, and load tests take turns")
         return "\n".join(lines)
 
     def serve(self, model: str, config: str | None = None) -> Endpoint:
@@ -65,15 +66,21 @@ class Lesson:
 
         That is the shared server if TRITON_URL names one, and otherwise your own.
         """
-        return self._servers.serve(self._track.models.get(model, model), config)
+        return self._servers.serve(self._servers.served_model(model), config)
+
+    def folder(self, model: str) -> str:
+        """The path, in the workspace, of the course's model that `serve` gives for this role."""
+        name = self._servers.served_model(model)
+        repository.model_folder([self.workspace / "model_repository"], name)
+        return f"model_repository/{name}"
 
     def load(self, model: str, config: str | None = None) -> Endpoint:
         """Load `model` on your own server, from its files as they are now."""
-        return self._servers.load(self._track.models.get(model, model), config)
+        return self._servers.load(self._servers.own_model(model), config)
 
     def unload(self, model: str, config: str | None = None) -> None:
         """Unload `model` from your own server, which frees its memory."""
-        self._servers.own(config).unload(self._track.models.get(model, model))
+        self._servers.unload(self._servers.own_model(model), config)
 
     def log(self, containing: str = "", last: int = 10, config: str | None = None) -> None:
         """Print the last messages of your own server's log that contain this text."""
@@ -82,15 +89,16 @@ class Lesson:
 
     def scratch(self, model: str, config: str | None = None) -> Scratch:
         """A throwaway copy of a model, made anew by each call, with `config` as its only config."""
-        return Scratch(self.workspace, self._track.models.get(model, model), config)
+        return Scratch(self.workspace, self._servers.own_model(model), config)
 
     def traces(self, model: Endpoint, config: str | None = None) -> list[Trace]:
         """The requests to `model` that your own server has traced since the last call."""
         return read_traces(self._servers.own(config).take_traces(), model.name)
 
     def bench(self, scenario: str) -> Results:
-        """Run a scenario from configs/bench/, as `./lab bench` does, on servers of its own."""
-        return run_in_workspace(scenario, self.workspace, self._track, quick=self.quick)
+        """Run a scenario from configs/bench/, as `./lab bench` does, or on the shared server."""
+        track, find = self._servers.own_track, self._servers.find_shared
+        return run_in_workspace(scenario, self.workspace, track, quick=self.quick, find_shared=find)
 
     def check(self, name: str, function: Callable[..., Any] | None = None) -> None:
         """Judge an exercise by what the live server does."""
@@ -110,9 +118,11 @@ class Lesson:
             cause = re.sub(r"/\S*/tritonlab-\w+/repository-\d+/", "practice/", str(reason))
             cause = re.sub(r"\n +/.*/lib/python3\.\d+/.*", "", cause)  # frames of libraries
             verdicts.display_verdict(name, verdicts.WRONG, f"{cause}\nStuck? lab.hint({name!r})")
+            record_progress(self.workspace, f"{self._number}/{name}", passed=False)
         else:
             detail = f"{remark or ''}\nCompare: lab.answer({name!r})".strip()
             verdicts.display_verdict(name, verdicts.PASSED, detail)
+            record_progress(self.workspace, f"{self._number}/{name}", passed=True)
 
     def hint(self, name: str) -> None:
         """Display one more of an exercise's hints than last time."""
@@ -133,7 +143,7 @@ class Lesson:
 
     def _exercise(self, name: str) -> Exercise:
         if name not in self._exercises:
-            raise LabError(not_found("exercise", name, self._exercises))
+            raise LabError(repository.not_found("exercise", name, self._exercises))
         return self._exercises[name]
 
     def _load_attempt(self, name: str, config: str | None) -> Endpoint:

@@ -1,13 +1,15 @@
 """Which Triton a lesson's request goes to: the learner's own, or a shared one."""
 
-import os
+import contextlib
 from pathlib import Path
 
-from tritonlab.course import material, weights
-from tritonlab.course.tracks import Track
+from tritonlab.course import material, shared, weights
+from tritonlab.course.tracks import Track, own_track
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, Endpoint, repository
-from tritonlab.server.remote import RemoteServer
+from tritonlab.server.remote import RemoteServer, shared_url
+
+_COURSE = material.ROOT / "model_repository"
 
 # Kept for the kernel's life, so that running the set-up cell again leaves addresses valid.
 _own: dict[tuple[Path, str, str | None], EmbeddedServer] = {}
@@ -15,12 +17,21 @@ _own: dict[tuple[Path, str, str | None], EmbeddedServer] = {}
 
 class Servers:
     def __init__(self, workspace: Path, track: Track) -> None:
-        self._workspace, self._track = workspace, track
+        self._workspace, self._served_track, self._track = workspace, track, own_track(track)
         self._repositories = [workspace / n for n in ("model_repository", "practice", "scratch")]
         (workspace / "scratch").mkdir(exist_ok=True)
         self._files: dict[tuple[str, str | None], dict[Path, int]] = {}  # as last loaded
-        url = os.environ.get("TRITON_URL", "").strip()
-        self.shared = RemoteServer(url) if url else None
+        self.shared = RemoteServer(shared_url()) if shared_url() else None
+
+    @property
+    def own_track(self) -> Track:
+        return self._track
+
+    def own_model(self, name_or_role: str) -> str:
+        return self._track.models.get(name_or_role, name_or_role)
+
+    def served_model(self, name_or_role: str) -> str:
+        return self._served_track.models.get(name_or_role, name_or_role)
 
     def own(self, config: str | None) -> EmbeddedServer:
         """The learner's server for this config name; Triton takes one name, at its start."""
@@ -34,12 +45,28 @@ class Servers:
         return _own[key]
 
     def serve(self, model: str, config: str | None) -> Endpoint:
-        folder = repository.model_folder(self._repositories, model)
-        if not self.shared or folder.parent.name != "model_repository":
+        # The course's files, not the learner's: the shared server never sees their edits.
+        folder = repository.find_models([_COURSE]).get(model)
+        if not self.shared or not folder:
             return self.load(model, config)
         if config is not None:
-            repository.require_config_name(folder.parent.iterdir(), config)
-        return self.shared.endpoint(model, repository.read_config(folder, config))
+            repository.require_config_name(_COURSE.iterdir(), config)
+        variant = shared.variant_name(folder, config)
+        name = variant if self.shared.serves(variant) else model
+        return self.shared.endpoint(name, repository.read_config(folder, config))
+
+    def find_shared(self, model: str, config: str | None) -> Endpoint | None:
+        if self.shared and model in repository.find_models([_COURSE]):
+            self.shared.version()  # a dead server must not pass for one without this model
+            with contextlib.suppress(LabError):
+                return self.serve(model, config)
+        return None
+
+    def unload(self, model: str, config: str | None) -> None:
+        repository.model_folder(self._repositories, model)
+        # What the shared server had needs no unloading, nor a server of our own for that.
+        if not self.shared or (self._workspace, self._track.name, config) in _own:
+            self.own(config).unload(model)
 
     def load(self, model: str, config: str | None) -> Endpoint:
         needed = repository.with_called_models(self._repositories, [model], config)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tritonlab.course import material
 from tritonlab.errors import LabError
+from tritonlab.server.remote import shared_url
 from tritonlab.server.repository import not_found
 
 
@@ -30,3 +31,8 @@ def load_track(name: str | None = None) -> Track:
     if name not in tracks:
         raise LabError(not_found("track", name, tracks))
     return Track(name, **tracks[name])
+
+
+def own_track(track: Track) -> Track:
+    """The track of the learner's own server. Beside a shared one, it has only the small models."""
+    return load_track("cpu") if shared_url() else track

@@ -6,11 +6,13 @@ import re
 import subprocess
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tritonlab.cache import cache_folder, make_once
 from tritonlab.course import material
-from tritonlab.course.tracks import Track, load_track
+from tritonlab.course.tracks import Track, own_track
 from tritonlab.errors import LabError
 from tritonlab.server import repository
 
@@ -27,30 +29,54 @@ _NON_COMMERCIAL = ("facebook/fasttext-language-identification", "facebook/seamle
 
 def prepare_model(folder: Path, track: Track, config_name: str | None = None) -> dict[str, str]:
     """Prepare this model's weights. Returns the parameters that the track overrides, if any."""
-    weights = repository.parameters(repository.read_config(folder, config_name)).get("weights")
-    if not weights:
-        return {}
+    weights = _weights_of(folder, track, config_name)
+    if weights:
+        prepare(weights)
+    return {"weights": weights} if weights == track.weights.get(folder.name) else {}
+
+
+def _weights_of(folder: Path, track: Track, config_name: str | None) -> str:
+    weights = repository.parameters(repository.read_config(folder, config_name)).get("weights", "")
     # Weights that the user chose stay, on any track.
-    if weights.startswith(_CACHE) and folder.name in track.weights:
-        prepare(track.weights[folder.name])
-        return {"weights": track.weights[folder.name]}
-    prepare(weights)
-    return {}
+    return track.weights.get(folder.name, weights) if weights.startswith(_CACHE) else weights
 
 
 def prepare_local(track: Track) -> None:
     """Prepare the first lessons' models: with a shared server, only the small ones."""
-    track = load_track("cpu") if os.environ.get("TRITON_URL") else track
+    track = own_track(track)
     for role in _FIRST_ROLES:
         prepare_model(material.ROOT / "model_repository" / track.models[role], track)
 
 
 def prepare_track(track: Track) -> None:
     """Prepare all of the track's models, under all of their configs."""
-    for model in track.models.values():
-        folder = material.ROOT / "model_repository" / model
-        for config_name in [None, *(path.stem for path in folder.glob("configs/*.pbtxt"))]:
-            prepare_model(folder, track, config_name)
+    for folder, config_name in _configs(track):
+        prepare_model(folder, track, config_name)
+
+
+def missing(track: Track) -> list[str]:
+    """The weights that `prepare_track` would have to download or make."""
+    wanted = (_weights_of(folder, track, config_name) for folder, config_name in _configs(track))
+    return [weights for weights in dict.fromkeys(wanted) if weights and not _is_here(weights)]
+
+
+def _configs(track: Track) -> list[tuple[Path, str | None]]:
+    folders = [material.ROOT / "model_repository" / model for model in track.models.values()]
+    return [
+        (folder, config_name)
+        for folder in folders
+        for config_name in [None, *(path.stem for path in folder.glob("configs/*.pbtxt"))]
+    ]
+
+
+def _is_here(weights: str) -> bool:
+    if weights.startswith(("/", ".", "$")):
+        return Path(_as_folder(weights)).exists()
+    return _downloaded(weights) is not None
+
+
+def _as_folder(weights: str) -> str:
+    return os.path.expandvars(weights.replace(_CACHE, f"{cache_folder()}/"))
 
 
 def prepare(weights: str) -> None:
@@ -60,10 +86,9 @@ def prepare(weights: str) -> None:
     elif converted := _CONVERTED.fullmatch(weights):
         _convert_once(weights.removeprefix(_CACHE), converted["source"], converted["type"])
     elif weights.startswith(("/", ".", "$")):
-        folder = os.path.expandvars(weights.replace(_CACHE, f"{cache_folder()}/"))
-        if not Path(folder).exists():
+        if not _is_here(weights):
             raise LabError(
-                f"The weights folder {folder} does not exist. "
+                f"The weights folder {_as_folder(weights)} does not exist. "
                 "Correct the `weights` parameter in the model's config."
             )
     elif "/" in weights:  # anything else is some other model's own use of the name
@@ -93,20 +118,32 @@ def _run_apart(doing: str, module: str, *arguments: str) -> None:
         raise LabError(f"{doing} failed: {last_line}. Check free memory and disk, and try again.")
 
 
-def _download(weights: str) -> str:
+def _hub() -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # text bars are fine
         from huggingface_hub import model_info, snapshot_download
 
+    return model_info, partial(snapshot_download, allow_patterns=_HUB_FILES)
+
+
+def _downloaded(weights: str) -> str | None:
+    _, download = _hub()
     hub_id, _, revision = weights.partition("@")
-    wanted = {"repo_id": hub_id, "revision": revision or None, "allow_patterns": _HUB_FILES}
     with contextlib.suppress(OSError, ValueError):
-        return str(snapshot_download(**wanted, local_files_only=True))
+        return str(download(hub_id, revision=revision or None, local_files_only=True))
+    return None
+
+
+def _download(weights: str) -> str:
+    if folder := _downloaded(weights):
+        return folder
+    model_info, download = _hub()
+    hub_id, _, revision = weights.partition("@")
     licence = " (licensed for non-commercial use only)" if hub_id in _NON_COMMERCIAL else ""
     print(f"Downloading {hub_id}{licence}, once...", file=sys.stderr)
     try:
         model_info(hub_id, revision=revision or None, timeout=60)  # fails at once, with no retries
-        return str(snapshot_download(**wanted))
+        return str(download(hub_id, revision=revision or None))
     except Exception as error:  # the hub client raises its HTTP library's errors too
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise LabError(

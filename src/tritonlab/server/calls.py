@@ -1,5 +1,7 @@
 """Requests for checks and benchmarks. Lessons write their `tritonclient` calls in full."""
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -43,11 +45,22 @@ def call(model: Endpoint, request: Request, timeout: float = 60) -> Reply:
 
 
 def call_together(
-    model: Endpoint, requests: Sequence[Request], callers: int | None = None, timeout: float = 60
+    model: Endpoint,
+    requests: Sequence[Request],
+    callers: int | None = None,
+    timeout: float = 60,
+    total_timeout: float = math.inf,
 ) -> list[Reply]:
     """Send all at once, or `callers` at a time, so that they can share a batch."""
+    deadline = time.monotonic() + total_timeout
+
+    def send(request: Request) -> Reply:
+        if (left := deadline - time.monotonic()) <= 0:
+            return Reply(status="DEADLINE_EXCEEDED", message="Deadline Exceeded")
+        return call(model, request, min(timeout, left))
+
     with ThreadPoolExecutor(callers or len(requests)) as pool:
-        return list(pool.map(lambda request: call(model, request, timeout), requests))
+        return list(pool.map(send, requests))
 
 
 def _decoded(value: Any) -> Any:

@@ -17,6 +17,7 @@ from tritonlab.errors import LabError, LoadError
 from tritonlab.server import log, network, repository
 from tritonlab.server.endpoint import Endpoint
 from tritonlab.server.process import Process
+from tritonlab.settings import positive_number
 
 # The last of Triton's three listeners. Seeing this in our own log proves that all three ports
 # are ours, which a health check cannot: another server could be the one answering.
@@ -32,7 +33,8 @@ class EmbeddedServer:
 
     `config_name` is Triton's --model-config-name. Ports are free ones unless `http_port` is
     given; gRPC and metrics take the next two. `timeout` bounds the start and each load, in
-    seconds. Models see the machine's GPUs only if `gpu` is true.
+    seconds. Models see the machine's GPUs only if `gpu` is true. `options` are further
+    arguments for tritonserver.
     """
 
     def __init__(
@@ -43,11 +45,15 @@ class EmbeddedServer:
         http_port: int | None = None,
         timeout: float | None = None,
         gpu: bool = False,
+        options: Sequence[str] = (),
     ) -> None:
         self._repositories = [Path(path).resolve() for path in repositories]
         self._config_name = config_name
-        self._timeout = _default_timeout() if timeout is None else timeout
+        self._timeout = (
+            positive_number("TRITONLAB_LOAD_TIMEOUT", 120) if timeout is None else timeout
+        )
         self._gpu = gpu
+        self._options = list(options)
         # Each model that we loaded, with the parameters that were overridden.
         self._loaded: dict[str, dict[str, str]] = {}
 
@@ -152,6 +158,7 @@ class EmbeddedServer:
 
     def _start(self, models: Sequence[str], http_port: int | None) -> None:
         options = [f"--model-config-name={self._config_name}"] if self._config_name else []
+        options += self._options
         for model in models:
             folder = repository.model_folder(self._repositories, model)
             repository.read_config(folder, self._config_name)  # its errors are clearer
@@ -222,14 +229,6 @@ class EmbeddedServer:
                     "If the model is only slow, raise TRITONLAB_LOAD_TIMEOUT."
                 )
             time.sleep(0.02)
-
-
-def _default_timeout() -> float:
-    text = os.environ.get("TRITONLAB_LOAD_TIMEOUT") or "120"
-    with contextlib.suppress(ValueError):
-        if 0 < float(text) <= 86_400:
-            return float(text)
-    raise LabError(f"TRITONLAB_LOAD_TIMEOUT is {text!r}. Set it to seconds, such as 300.")
 
 
 def _mark_as_changed(folder: Path) -> bool:

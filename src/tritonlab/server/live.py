@@ -44,6 +44,16 @@ def counters(model: Endpoint) -> Counters:
     return reading
 
 
+def finished_requests(model: Endpoint) -> Counter[str]:
+    """Answered and failed, for every model on `model`'s server."""
+    counters(model)  # waits for the last to be counted
+    finished: Counter[str] = Counter()
+    for version in _get(model, "stats", every_model=True)["model_stats"]:
+        for outcome in ("success", "fail"):
+            finished[version["name"]] += version["inference_stats"][outcome]["count"]
+    return finished
+
+
 def _read_counters(model: Endpoint) -> Counters:
     versions = _get(model, "stats")["model_stats"]
 
@@ -64,8 +74,9 @@ def _read_counters(model: Endpoint) -> Counters:
     )
 
 
-def _get(model: Endpoint, page: str) -> dict[str, Any]:
-    url = f"http://{model.http}/v2/models/{quote(model.name)}/{page}"
+def _get(model: Endpoint, page: str, every_model: bool = False) -> dict[str, Any]:
+    path = page if every_model else f"{quote(model.name)}/{page}"
+    url = f"http://{model.http}/v2/models/{path}"
     try:
         response = requests.get(url, timeout=30)
     except requests.RequestException:

@@ -9,7 +9,7 @@ import requests
 
 from tritonlab.errors import LabError
 from tritonlab.server.endpoint import Endpoint
-from tritonlab.server.network import bypass_proxy
+from tritonlab.server.network import LOOPBACK, bypass_proxy
 
 
 def parse_address(variable: str, text: str) -> tuple[str, int]:
@@ -29,18 +29,41 @@ def parse_address(variable: str, text: str) -> tuple[str, int]:
     )
 
 
+def shared_url() -> str:
+    return os.environ.get("TRITON_URL", "").strip()
+
+
+def _addresses(url: str) -> tuple[str, str]:
+    host, port = parse_address("TRITON_URL", url)
+    grpc_host, grpc_port = host, port + 1
+    if grpc_url := os.environ.get("TRITON_GRPC_URL"):
+        grpc_host, grpc_port = parse_address("TRITON_GRPC_URL", grpc_url)
+    return f"{host}:{port}", f"{grpc_host}:{grpc_port}"
+
+
+def shared_endpoint(model: str, address: str) -> Endpoint | None:
+    """`model` on the shared server, if `address` is one of that server's two."""
+    if not shared_url():
+        return None
+    addresses = _addresses(shared_url())
+    given, *known = (
+        text.lower().removeprefix("http://").replace("localhost:", f"{LOOPBACK}:")
+        for text in (address, *addresses)
+    )
+    return Endpoint(model, *addresses) if given in known else None
+
+
 class RemoteServer:
     """Only ever reads from the server: nothing here loads, unloads or stops anything."""
 
     def __init__(self, url: str) -> None:
-        host, port = parse_address("TRITON_URL", url)
-        grpc_host, grpc_port = host, port + 1
-        if grpc_url := os.environ.get("TRITON_GRPC_URL"):
-            grpc_host, grpc_port = parse_address("TRITON_GRPC_URL", grpc_url)
-        self.http, self.grpc = f"{host}:{port}", f"{grpc_host}:{grpc_port}"
-        for name in (host, grpc_host):
-            bypass_proxy(name.strip("[]"))
+        self.http, self.grpc = _addresses(url)
+        for address in (self.http, self.grpc):
+            bypass_proxy(address.rpartition(":")[0].strip("[]"))
         self.version()
+
+    def serves(self, model: str) -> bool:
+        return self._get(f"/models/{quote(model)}/config") is not None
 
     def version(self) -> str:
         """Asks the server, so it raises if the server is gone."""
@@ -60,8 +83,8 @@ class RemoteServer:
         if _scheduling(live) != _scheduling(expected_config):
             raise LabError(
                 f"The Triton at {self.http} serves {model!r} with {_scheduling(live)}, but this "
-                f"lesson needs {_scheduling(expected_config)}. Have it started with the matching "
-                "config name, or unset TRITON_URL to use a server of your own."
+                f"lesson needs {_scheduling(expected_config)}. Have it started by `tritonlab "
+                "share`, which serves both, or unset TRITON_URL to use a server of your own."
             )
         return Endpoint(model, self.http, self.grpc)
 
@@ -76,8 +99,9 @@ class RemoteServer:
 
     def _unreachable(self, reason: str) -> LabError:
         return LabError(
-            f"TRITON_URL names {self.http}, but {reason}. Give Triton's HTTP port (8000 by "
-            "default), or unset TRITON_URL to use a server of your own."
+            f"TRITON_URL names {self.http}, but {reason}. In a class, tell the instructor. "
+            "Give Triton's HTTP port (8000 by default), or unset TRITON_URL to use a server of "
+            "your own."
         )
 
 

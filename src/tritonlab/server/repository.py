@@ -95,6 +95,12 @@ def parameters(config: dict[str, Any]) -> dict[str, str]:
     }
 
 
+def mentioned_models(config: dict[str, Any]) -> list[str]:
+    """What may name a model that this one calls: its ensemble's steps, and its parameters."""
+    steps = config.get("ensemble_scheduling", {}).get("step", [])
+    return [*(step.get("model_name") for step in steps), *parameters(config).values()]
+
+
 def with_called_models(
     repositories: list[Path], names: Iterable[str], config_name: str | None
 ) -> list[str]:
@@ -103,9 +109,7 @@ def with_called_models(
     found = list(dict.fromkeys(names))
     for name in found:  # grows while we walk it
         config = read_config(model_folder(repositories, name), config_name)
-        steps = config.get("ensemble_scheduling", {}).get("step", [])
-        mentioned = [*(step.get("model_name") for step in steps), *parameters(config).values()]
-        for called in mentioned:
+        for called in mentioned_models(config):
             if called in models and called not in found:
                 found.append(called)
     return found

@@ -1,0 +1,50 @@
+"""The hub that `./lab class up` starts, for containers and for plain processes alike."""
+
+import os
+
+from tritonlab.classroom.room import CERTIFICATE, TLS_KEY, load_room
+
+c = get_config()  # type: ignore[name-defined]  # noqa: F821
+room = load_room()
+settings = room.settings
+
+c.JupyterHub.authenticator_class = "tritonlab.classroom.logins.SeatPasswords"
+c.Authenticator.allow_all = True  # all who know a seat's password
+if settings.tls:
+    c.JupyterHub.ssl_cert = str(room.folder / CERTIFICATE)
+    c.JupyterHub.ssl_key = str(room.folder / TLS_KEY)
+
+# For `status`, `reset` and the rehearsal.
+scopes = ["admin:users", "admin:servers", "access:servers", "proxy"]
+c.JupyterHub.services = [{"name": "instructor", "api_token": room.token}]
+c.JupyterHub.load_roles = [{"name": "instructor", "scopes": scopes, "services": ["instructor"]}]
+
+c.Spawner.cpu_limit = settings.cores
+c.Spawner.mem_limit = int(settings.memory_gb * 1e9)
+c.Spawner.start_timeout = c.Spawner.http_timeout = 300  # a whole room logs in at once
+c.Spawner.environment = {"TRITONLAB_TRACK": settings.track}
+c.Spawner.env_keep = [
+    *("TRITON_URL", "TRITON_GRPC_URL", "TRITONLAB_CACHE", "TRITONLAB_QUICK", "HF_HOME"),
+    *("TRITONLAB_TURNS", "TRITONLAB_TURN_SECONDS", "TRITONLAB_TURN_CALLERS"),
+    *("TRITONLAB_LOAD_TIMEOUT", "TRITONLAB_CLASS_PROCESS", "PATH", "LANG", "TMPDIR"),
+]
+c.Spawner.environment["HF_HUB_OFFLINE"] = "1"  # the weights are here, and the network may not be
+
+scheme = "https" if settings.tls else "http"
+if settings.processes:
+    c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ProcessSeat"
+    c.JupyterHub.bind_url = f"{scheme}://{settings.address}:{settings.port}"
+    c.JupyterHub.hub_bind_url = f"http://127.0.0.1:{room.api_port}"
+    c.ConfigurableHTTPProxy.api_url = f"http://127.0.0.1:{room.api_port + 1}"
+    c.Spawner.poll_interval = 3  # how often memory is checked
+else:
+    # Inside the hub's container. docker-compose.yml decides what the host publishes.
+    c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ContainerSeat"
+    c.JupyterHub.bind_url = f"{scheme}://0.0.0.0:8000"
+    c.JupyterHub.hub_bind_url = "http://0.0.0.0:8081"
+    c.JupyterHub.hub_connect_url = "http://hub:8081"
+    c.DockerSpawner.image = os.environ["SEAT_IMAGE"]
+    c.DockerSpawner.pull_policy = "never"
+    c.DockerSpawner.network_name = os.environ["SEAT_NETWORK"]
+    c.DockerSpawner.prefix = "tritonlab-seat"
+    c.DockerSpawner.remove = True  # the work is in the seat's folder

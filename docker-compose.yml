@@ -1,0 +1,160 @@
+# docker compose up                  Triton on a GPU, with JupyterLab and Prometheus
+# docker compose --profile cpu up    JupyterLab alone, with no GPU: for macOS and Windows
+# ./lab class up                     the `class` profile: JupyterHub in place of JupyterLab
+#
+# Settings are in .env.example, and the manual is docs/compose.md.
+# The profile "" is the one in force when none is named. So naming one, such as an engine's,
+# starts only the services that list it.
+name: tritonlab
+
+x-user: &user "${LAB_UID:-1000}:${LAB_GID:-1000}"
+
+x-course: &course
+  build: { context: ., dockerfile: docker/lab.Dockerfile }
+  platform: linux/amd64
+  user: *user
+  init: true
+
+x-lessons: &lessons
+  TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+  TRITONLAB_TURN_SECONDS: ${TRITONLAB_TURN_SECONDS:-}
+  TRITONLAB_TURN_CALLERS: ${TRITONLAB_TURN_CALLERS:-}
+  TRITONLAB_TRACK: ${TRACK:-gpu}
+  TRITON_URL: triton:8000
+
+x-needs-triton: &needs-triton
+  weights: { condition: service_completed_successfully }
+  triton: { condition: service_healthy }
+
+x-jupyterlab: &jupyterlab
+  <<: *course
+  # It makes a new token at each start, and prints the link.
+  command: [tritonlab, start, --ip=0.0.0.0, --no-browser]
+  ports: ["127.0.0.1:${JUPYTER_PORT:-8888}:8888"]
+  shm_size: 1gb
+  volumes: ["home:/home/learner", "weights:/weights"]
+  healthcheck:
+    test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8888/api"]
+    interval: 10s
+    start_period: 15m
+
+services:
+  # Refuses a misspelt CONFIG_NAME, then writes Triton's repository and the instructor's key.
+  prepare:
+    <<: *course
+    profiles: ["", gpu, class]
+    command:
+      - tritonlab
+      - share
+      - /shared
+      - --prepare-only
+      - --track=${TRACK:-gpu}
+      - --config-name=${CONFIG_NAME:-default}
+    volumes: ["weights:/weights", "shared:/shared"]
+
+  # Gets the rest of what the lessons need.
+  weights:
+    <<: *course
+    profiles: ["", gpu, class]
+    command: [tritonlab, fetch, "--track=${TRACK:-gpu}"]
+    volumes: ["weights:/weights"]
+    depends_on:
+      prepare: { condition: service_completed_successfully }
+
+  triton:
+    profiles: ["", gpu, class]
+    image: tritonlab-triton:${TRITON_TAG:-26.07}
+    pull_policy: never
+    build:
+      context: docker
+      dockerfile: triton.Dockerfile
+      args:
+        TRITON_TAG: ${TRITON_TAG:-26.07}
+        TORCH_INDEX: ${TORCH_INDEX:-}
+    user: *user
+    command:
+      - guarded
+      - /shared/guard-options
+      - tritonserver
+      - --model-repository=/shared/shared-models
+      - --model-config-name=${CONFIG_NAME:-default}
+      - --model-control-mode=explicit
+      - --load-model=*
+    ports:
+      - 127.0.0.1:${TRITON_HTTP_PORT:-8000}:8000
+      - 127.0.0.1:${TRITON_GRPC_PORT:-8001}:8001
+      - 127.0.0.1:${TRITON_METRICS_PORT:-8002}:8002
+    volumes: ["weights:/weights:ro", "shared:/shared:ro"]
+    shm_size: 2gb # every Python model talks to Triton through /dev/shm
+    ulimits: { memlock: -1, stack: 67108864 }
+    deploy:
+      resources:
+        reservations:
+          # One: Triton would put a copy of every model on each GPU that it sees.
+          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
+      interval: 10s
+      start_period: 15m
+    restart: on-failure:3
+    depends_on:
+      prepare: { condition: service_completed_successfully }
+
+  prometheus:
+    profiles: ["", gpu, class]
+    image: prom/prometheus:v3.5.0
+    user: nobody
+    ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    volumes: ["./configs/prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/ready"]
+      interval: 10s
+
+  lab:
+    <<: *jupyterlab
+    profiles: ["", gpu]
+    environment: *lessons
+    depends_on: *needs-triton
+
+  # Each notebook starts its own Triton, as on a Linux laptop.
+  lab-cpu:
+    <<: *jupyterlab
+    profiles: [cpu]
+    environment:
+      TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+
+  # Start this one with ./lab class up, which makes the seats and sets the CLASS_ variables.
+  hub:
+    <<: *course
+    profiles: [class]
+    image: tritonlab-hub
+    pull_policy: never
+    command: [jupyterhub, -f, /opt/tritonlab/configs/jupyterhub_config.py]
+    working_dir: /class/hub
+    group_add: ["${DOCKER_GID:-999}"]
+    environment:
+      <<: *lessons
+      TRITONLAB_CLASS: /class
+      TRITONLAB_TURNS: /turns # in each seat
+      CLASS_FOLDER: ${CLASS_FOLDER:-}
+      SEAT_IMAGE: tritonlab-hub
+      SEAT_NETWORK: ${COMPOSE_PROJECT_NAME}_default
+      SEAT_WEIGHTS: ${COMPOSE_PROJECT_NAME}_weights
+    ports:
+      - ${CLASS_ADDRESS:-127.0.0.1}:${CLASS_PORT:-8080}:8000
+      - 127.0.0.1:${CLASS_API_PORT:-8081}:8081
+    volumes:
+      - { type: bind, source: "${CLASS_FOLDER:-./classroom}", target: /class }
+      - { type: bind, source: /var/run/docker.sock, target: /var/run/docker.sock }
+      - weights:/weights:ro
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8081/hub/health"]
+      interval: 5s
+      start_period: 2m
+    stop_grace_period: 2m # it stops every seat first
+    depends_on: *needs-triton
+
+volumes:
+  weights:
+  shared:
+  home:

@@ -1,0 +1,59 @@
+"""Talk to a class's running JupyterHub."""
+
+import time
+from typing import Any
+
+import requests
+
+from tritonlab.classroom.room import Room
+from tritonlab.errors import LabError
+from tritonlab.server.network import LOOPBACK, bypass_proxy
+
+PATIENCE_SECONDS = 600
+
+
+def ask(room: Room, method: str, path: str) -> requests.Response:
+    bypass_proxy(LOOPBACK)
+    url = f"http://{LOOPBACK}:{room.api_port}/hub/api/{path}"
+    headers = {"Authorization": f"token {room.token}"}
+    try:
+        return requests.request(method, url, headers=headers, timeout=120)
+    except requests.RequestException:
+        raise LabError("The hub does not answer. Run `class up`.") from None
+
+
+def is_up(room: Room) -> bool:
+    try:
+        return bool(room.api_port) and ask(room, "GET", "proxy").ok
+    except LabError:
+        return False
+
+
+def running_seats(room: Room) -> set[str]:
+    if not is_up(room):
+        return set()
+    return {user["name"] for user in ask(room, "GET", "users?state=active").json()}
+
+
+def start_seat(room: Room, login: str) -> None:
+    """What a login does, for a rehearsal."""
+    ask(room, "POST", f"users/{login}")
+    ask(room, "POST", f"users/{login}/server")
+    if not _settled(room, login).get("server"):
+        raise LabError(f"{login} did not start. The cause is in the hub's log.")
+
+
+def stop_seat(room: Room, login: str) -> None:
+    _settled(room, login)
+    ask(room, "DELETE", f"users/{login}/server")
+    if _settled(room, login).get("server"):
+        raise LabError(f"{login} did not stop, so nothing was changed. Try again.")
+
+
+def _settled(room: Room, login: str) -> dict[str, Any]:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while (user := ask(room, "GET", f"users/{login}").json()).get("pending"):
+        if time.monotonic() > deadline:
+            raise LabError(f"{login} is stuck in its {user['pending']}. Run `class down`.")
+        time.sleep(1)
+    return dict(user)

@@ -1,0 +1,20 @@
+"""Who may log in to the hub."""
+
+import hmac
+from typing import Any
+
+from jupyterhub.auth import Authenticator
+
+from tritonlab.classroom.room import load_room
+
+
+class SeatPasswords(Authenticator):  # type: ignore[misc]
+    """Only a seat's own generated password. There is no way to sign up."""
+
+    async def authenticate(self, handler: Any, data: dict[str, str]) -> str | None:
+        login = data.get("username", "").strip().lower()
+        typed = data.get("password", "").strip().encode(errors="replace")
+        for seat in load_room().seats:  # read each time, so that a latecomer needs no restart
+            if seat.login == login and hmac.compare_digest(typed, seat.password.encode()):
+                return login
+        return None

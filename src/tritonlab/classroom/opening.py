@@ -1,0 +1,81 @@
+"""Open and close a class."""
+
+import ipaddress
+import ssl
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tritonlab.classroom import containers, hub, processes
+from tritonlab.classroom.room import CERTIFICATE, STATE, TLS_KEY, Room, Settings, load_room
+from tritonlab.classroom.roster import Person
+from tritonlab.course import shared
+from tritonlab.course.tracks import load_track
+from tritonlab.errors import LabError
+
+Tls = tuple[Path, Path]  # a certificate and its key
+
+
+def runner(room: Room) -> ModuleType:
+    return processes if room.settings.processes else containers
+
+
+def plan_room(
+    folder: Path, seats: int, people: list[Person], tls: Tls | None, **chosen: Any
+) -> Room:
+    """The class as it is to be. What is not `chosen` stays as it was. Writes nothing."""
+    chosen = {name: value for name, value in chosen.items() if value is not None}
+    if (folder / STATE).exists():
+        room = load_room(folder)
+    elif seats or people:
+        track = load_track().name if chosen.get("processes") else Settings.track
+        room = Room(folder, Settings(track=track))
+    else:
+        raise LabError("Say who is coming: `class up --seats 30`, or `class up roster.csv`.")
+    settings = replace(room.settings, **chosen, tls=room.settings.tls or bool(tls))
+    settings.track = load_track(settings.track).name
+    shared.plan(load_track(settings.track), shared.config_or_none(settings.config_name))
+    _require_safe(settings, tls)
+    running = hub.is_up(room) or processes.members(room, "triton")
+    if settings != room.settings and running:
+        raise LabError("The class is running with other settings. Run `class down` first.")
+    room.settings = settings
+    room.add_people(people)
+    room.add_seats(seats)
+    if settings.processes and not find_spec("jupyterhub"):
+        raise LabError("JupyterHub is not installed. In a clone: pip install '.[classroom]'")
+    runner(room).require_tools()
+    return room
+
+
+def open_room(room: Room, tls: Tls | None = None) -> None:
+    room.save()
+    # Copies, because the hub's container sees only the class's folder.
+    for source, name in zip(tls or (), (CERTIFICATE, TLS_KEY), strict=False):
+        (room.folder / name).touch(mode=0o600)
+        (room.folder / name).write_bytes(source.read_bytes())
+    runner(room).start(room)
+
+
+def _require_safe(settings: Settings, tls: Tls | None) -> None:
+    try:
+        address = ipaddress.IPv4Address(settings.address)
+    except ValueError:
+        raise LabError(
+            f"--address is {settings.address!r}. Give an IPv4 address of this host, or 0.0.0.0."
+        ) from None
+    if not address.is_loopback and not settings.tls:
+        raise LabError(
+            f"On {address}, passwords would cross the network in the clear. Add --certificate "
+            "and --key, or leave --address out and use a tunnel: see docs/classroom.md."
+        )
+    if tls:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*tls, password="")
+        except OSError as error:
+            raise LabError(
+                f"Cannot use {tls[0]} with {tls[1]}: {error.strerror}. "
+                "Give a PEM certificate and its own key, without a passphrase."
+            ) from None

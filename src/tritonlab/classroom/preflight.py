@@ -1,0 +1,171 @@
+"""The morning's checks."""
+
+import re
+import shutil
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import psutil
+import requests
+
+from tritonlab.classroom import containers, hub
+from tritonlab.classroom.opening import runner
+from tritonlab.classroom.room import Room
+from tritonlab.course import material, shared
+from tritonlab.course.tracks import load_track
+from tritonlab.errors import LabError
+from tritonlab.server import Endpoint, live
+from tritonlab.server.calls import call
+from tritonlab.server.remote import RemoteServer
+from tritonlab.server.repository import parameters
+
+OK, WARN, FAIL = "ok", "WARN", "FAIL"
+SIZES = tomllib.loads((material.ROOT / "configs/sizing.toml").read_text(encoding="utf-8"))
+_SENTENCES = {"eng": "The house is small.", "deu": "Das Haus ist sehr klein."}
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: str
+    subject: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    driver: int
+    memory_gb: float
+    capability: float
+
+
+def check(room: Room) -> Iterator[Finding]:
+    settings = room.settings
+    if not settings.processes:
+        image = containers.resolved(room)["services"]["triton"]["build"]["args"]["TRITON_TAG"]
+        yield from check_gpus(find_gpus(), image, settings.track)
+    elif room.starts_triton:
+        verdict = OK if settings.track == "cpu" else WARN
+        yield Finding(verdict, "GPU", "not checked: the shared Triton is the embedded one")
+    else:
+        yield Finding(WARN, "GPU", f"not checked: someone else runs {room.triton_url}")
+    yield check_memory(psutil.virtual_memory().total / 1e9, room)
+
+    if hub.is_up(room):
+        yield Finding(OK, "hub", f"{room.url} has {len(room.seats)} seat(s)")
+    else:
+        yield Finding(FAIL, "hub", "it does not answer. Run `class up`.")
+    track = settings.track if room.starts_triton else "cpu"
+    done = runner(room).run_tritonlab(room, "fetch", "--check", f"--track={track}")
+    said = (done.stderr if done.returncode else done.stdout).strip().removeprefix("tritonlab: ")
+    yield Finding(FAIL if done.returncode else OK, "weights", said)
+    yield from check_server(room)
+
+
+def find_gpus() -> list[Gpu]:
+    if not shutil.which("nvidia-smi"):
+        return []
+    fields = "--query-gpu=name,driver_version,memory.total,compute_cap"
+    try:
+        command = ["nvidia-smi", fields, "--format=csv,noheader,nounits"]
+        return parse_gpus(
+            subprocess.run(command, capture_output=True, text=True, timeout=30).stdout
+        )
+    except subprocess.TimeoutExpired:  # a wedged GPU
+        return []
+
+
+def parse_gpus(text: str) -> list[Gpu]:
+    rows = re.findall(r"(?m)^(.+), (\d{1,4})[\d.]*, (\d{1,9}), (\d+\.\d+)\s*$", text)
+    return [Gpu(n, int(driver), int(mib) * 2**20 / 1e9, float(c)) for n, driver, mib, c in rows]
+
+
+def check_gpus(gpus: list[Gpu], image: str, track: str) -> Iterator[Finding]:
+    if not gpus:
+        yield Finding(
+            FAIL,
+            "GPU",
+            "nvidia-smi reports none. Repair the driver, or see docs/instructor.md for a day "
+            "without a GPU.",
+        )
+        return
+    driver, needs = gpus[0].driver, SIZES["images"].get(image)
+    both = f"driver {driver}, image {image}"
+    if not needs:
+        yield Finding(WARN, "driver", f"{both}: compare them in NVIDIA's release notes")
+    elif driver < needs["least_driver"]:
+        advice = "Update it, or choose another TRITON_TAG: see docs/compose.md."
+        yield Finding(FAIL, "driver", f"{both}, which needs {needs['least_driver']}. {advice}")
+    elif driver < needs["built_with"]:
+        detail = f"{both}, which was built with {needs['built_with']}. Trust the requests below."
+        yield Finding(WARN, "driver", detail)
+    else:
+        yield Finding(OK, "driver", both)
+
+    gpu, wanted = gpus[0], SIZES["gpu_gb"][track]  # the stack takes the first GPU
+    detail = f"{gpu.name} has {gpu.memory_gb:.0f} GB; any number of seats need about {wanted} GB"
+    if gpu.capability < SIZES["least_compute_capability"]:
+        detail = f"{gpu.name} is too old for these images. Use a T4 or anything later."
+        yield Finding(FAIL, "GPU", detail)
+    elif gpu.memory_gb < wanted:
+        yield Finding(WARN, "GPU", f"{detail}. If models fail, use --track cpu: they are smaller.")
+    else:
+        yield Finding(OK, "GPU", detail)
+
+
+def check_memory(host_gb: float, room: Room) -> Finding:
+    stack = SIZES["stack_gb"][room.settings.track] if room.starts_triton else 1
+    seats, seat_gb = len(room.seats), SIZES["seat_gb"]
+    wanted = stack + seats * seat_gb
+    detail = f"{host_gb:.0f} GB; {seats} seat(s) and the stack need about {wanted:.0f} GB"
+    if host_gb < wanted:
+        fit = max(0, int((host_gb - stack) / seat_gb))
+        return Finding(FAIL, "memory", f"{detail}. Only {fit} can work at once: make pairs.")
+    if room.settings.memory_gb < seat_gb:
+        return Finding(WARN, "memory", f"a seat may need {seat_gb} GB. Raise --memory.")
+    return Finding(OK, "memory", detail)
+
+
+def check_server(room: Room) -> Iterator[Finding]:
+    try:
+        server = RemoteServer(room.triton_url)
+    except LabError:
+        yield Finding(FAIL, "Triton", f"nothing answers at {room.triton_url}. Run `class up`.")
+        return
+    settings = room.settings
+    for name in shared.plan(
+        load_track(settings.track), shared.config_or_none(settings.config_name)
+    ):
+        yield _check_model(Endpoint(name, server.http, server.grpc))
+    if requests.post(f"http://{server.http}/v2/repository/index", timeout=30).ok:
+        detail = "anyone can load code on the shared Triton. Start it with `share` or compose."
+        yield Finding(FAIL, "key", detail)
+    else:
+        yield Finding(OK, "key", "the shared Triton refuses its controls without it")
+
+
+def _check_model(model: Endpoint) -> Finding:
+    """A real request, because a crashed model still passes its health check."""
+    try:
+        config = live.config(model)
+    except LabError:
+        return Finding(FAIL, model.name, "it is not loaded. Run `class down`, then `class up`.")
+    settings = parameters(config)
+    into_english = settings.get("target_languages") == "eng" or "translator" in settings
+    source, target = ("deu", "eng") if into_english else ("eng", "deu")
+    values = {"INPUT_TEXT": _SENTENCES[source], "SRC_LANG": source, "TGT_LANG": target}
+    request = {
+        tensor["name"]: [[values[tensor["name"]]]]
+        if config["max_batch_size"]
+        else [values[tensor["name"]]]
+        for tensor in config["input"]
+    }
+    reply = call(model, request)
+    if reply.status != "OK":
+        detail = f"{reply.message.strip()} Run `class down`, then `class up`."
+        return Finding(FAIL, model.name, detail)
+    (answer,) = reply.outputs[config["output"][0]["name"]]
+    answer = answer[0] if config["max_batch_size"] else answer
+    return Finding(OK if answer else FAIL, model.name, f"{values['INPUT_TEXT']} -> {answer!r}")

@@ -1,0 +1,160 @@
+"""Run a class as plain processes on this host."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from tritonlab.cache import cache_folder
+from tritonlab.classroom import hub
+from tritonlab.classroom.room import Room
+from tritonlab.course import material
+from tritonlab.errors import LabError
+from tritonlab.server import network, remote
+
+MARK = "TRITONLAB_CLASS_PROCESS"  # inherited, so `down` finds even the orphans of a killed hub
+START_SECONDS = 900
+
+
+def require_tools() -> None:
+    if not shutil.which("configurable-http-proxy", path=_path()):
+        raise LabError(
+            "JupyterHub needs configurable-http-proxy, which ./lab installs only with conda. "
+            "Run: npm install -g configurable-http-proxy"
+        )
+
+
+def start(room: Room) -> None:
+    """Start whichever of the shared Triton and the hub is not running."""
+    hub_is_up = hub.is_up(room)
+    if not hub_is_up:
+        _end(members(room, "hub"))
+        if not network.is_free(room.settings.port, room.settings.address):
+            raise LabError(
+                f"Cannot listen on {room.settings.address}:{room.settings.port}. "
+                "Choose another --port, or an --address that this host has."
+            )
+        if not members(room, "triton"):
+            room.starts_triton = not remote.shared_url()
+            room.triton_url = (
+                remote.shared_url() or f"{network.LOOPBACK}:{network.free_http_port()}"
+            )
+    if room.starts_triton and not (members(room, "triton") and _triton_answers(room)):
+        _end(members(room, "triton"))
+        room.save()
+        _start_triton(room)
+    remote.RemoteServer(room.triton_url)
+    if not hub_is_up:
+        room.api_port = network.free_http_port()
+        room.save()
+        config = material.ROOT / "configs/jupyterhub_config.py"
+        _launch(room, "hub", ["jupyterhub", "-f", str(config)], lambda: hub.is_up(room))
+
+
+def stop(room: Room) -> None:
+    _end(members(room, "hub"))
+    _end(members(room, "triton"))
+
+
+def run_tritonlab(room: Room, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """Run a command where the seats run."""
+    command = [sys.executable, "-P", "-m", "tritonlab", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def members(room: Room, role: str) -> list[psutil.Process]:
+    """The processes of the shared "triton", or of the "hub" and its seats."""
+    return [
+        process
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get(MARK) == f"{room.id}:{role}"
+        and process.pid != os.getpid()
+    ]
+
+
+def _start_triton(room: Room) -> None:
+    print("Starting the shared Triton...", flush=True)
+    settings, port = room.settings, room.triton_url.rpartition(":")[2]
+    share = ["tritonlab", "share", str(room.folder / "triton"), f"--http-port={port}"]
+    share += [f"--track={settings.track}", f"--config-name={settings.config_name}"]
+    _launch(room, "triton", share, lambda: _triton_answers(room))
+
+
+def _triton_answers(room: Room) -> bool:
+    try:
+        return bool(remote.RemoteServer(room.triton_url))
+    except LabError:
+        return False
+
+
+def _path() -> str:
+    return f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}"
+
+
+def _launch(room: Room, role: str, module: list[str], ready: Callable[[], bool]) -> None:
+    from huggingface_hub.constants import HF_HOME
+
+    environment = {
+        **os.environ,
+        MARK: f"{room.id}:{role}",
+        "PATH": _path(),
+        "TRITONLAB_CLASS": str(room.folder),
+        "TRITONLAB_TURNS": os.environ.get("TRITONLAB_TURNS") or str(room.folder / "turns"),
+        "TRITON_URL": room.triton_url,
+        # Each seat has a home of its own, but all use the instructor's weights.
+        "TRITONLAB_CACHE": str(cache_folder()),
+        "HF_HOME": HF_HOME,
+    }
+    if room.starts_triton:
+        environment.pop("TRITON_GRPC_URL", None)
+    log = room.folder / f"{role}.log"
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", *module],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd=room.folder / "hub",
+            env=environment,
+            start_new_session=True,  # outlives this command and its terminal
+        )
+    deadline = time.monotonic() + START_SECONDS
+    while not ready():
+        if process.poll() is not None or time.monotonic() > deadline:
+            ending = "\n".join(log.read_text("utf-8", errors="replace").splitlines()[-8:])
+            raise LabError(
+                f"The class's {role} did not start. {log} ends:\n{ending}\n"
+                "Correct that and run `class up` again, or `class down` to stop the rest."
+            )
+        time.sleep(0.3)
+
+
+def _end(processes: list[psutil.Process]) -> None:
+    """Ask the topmost to stop, so that each can clean up after its own; then insist."""
+    topmost = []
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            topmost += [] if process.parent() in processes else [process]
+    for some, how, seconds in [
+        (topmost, "terminate", 60),
+        (processes, "terminate", 10),
+        (processes, "kill", 10),
+    ]:
+        for process in some:
+            with contextlib.suppress(psutil.Error):
+                getattr(process, how)()
+        deadline = time.monotonic() + seconds
+        while any(map(is_alive, some)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+
+
+def is_alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False

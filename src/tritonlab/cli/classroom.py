@@ -1,0 +1,158 @@
+"""`tritonlab class`. Each command imports its own work, so that --help is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tritonlab.cli.options import ConfigName
+from tritonlab.errors import LabError
+
+app = typer.Typer(
+    help="Run a workshop on JupyterHub. The class lives in TRITONLAB_CLASS, or in classroom/.",
+    no_args_is_help=True,
+)
+
+
+@app.command()
+def up(
+    roster: Annotated[Path | None, typer.Argument(help="A CSV file of names or emails.")] = None,
+    seats: Annotated[
+        int, typer.Option(min=0, max=200, show_default=False, help="At least this many in all.")
+    ] = 0,
+    processes: Annotated[
+        bool | None,
+        typer.Option(
+            "--processes/--containers",
+            help="Seats as plain processes of your own user, or as containers, the default.",
+        ),
+    ] = None,
+    track: Annotated[
+        str | None, typer.Option(help="Default: gpu with containers, cpu with processes.")
+    ] = None,
+    config_name: ConfigName = None,
+    cores: Annotated[int | None, typer.Option(min=1, max=256, help="A seat's. Default: 2.")] = None,
+    memory: Annotated[
+        float | None, typer.Option(min=0.5, max=1024, help="A seat's, in GB. Default: 3.")
+    ] = None,
+    port: Annotated[int | None, typer.Option(min=1024, max=65535, help="Default: 8080.")] = None,
+    address: Annotated[
+        str | None, typer.Option(help="Default: 127.0.0.1. Any other needs a certificate.")
+    ] = None,
+    certificate: Annotated[Path | None, typer.Option(help="For TLS, in PEM.")] = None,
+    key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
+) -> None:
+    """Start the class, or add seats to it. Settings that you leave out stay as they were."""
+    from tritonlab.classroom import hub
+    from tritonlab.classroom.opening import open_room, plan_room
+    from tritonlab.classroom.room import PASSWORDS, class_folder
+    from tritonlab.classroom.roster import read_roster
+    from tritonlab.cli.fetch import fetch_everything
+    from tritonlab.server.remote import shared_url
+
+    if bool(certificate) != bool(key):
+        raise LabError("TLS needs both --certificate and --key.")
+    if roster and roster.name.isdecimal() and not roster.exists():
+        raise LabError(f"There is no roster {roster}. For that many seats: --seats {roster}")
+    tls = (certificate, key) if certificate and key else None
+    room = plan_room(
+        class_folder(),
+        seats,
+        read_roster(roster) if roster else [],
+        tls,
+        processes=processes,
+        track=track,
+        config_name=config_name,
+        cores=cores,
+        memory_gb=memory,
+        port=port,
+        address=address,
+    )
+    if room.settings.processes and not hub.is_up(room):
+        fetch_everything("cpu" if shared_url() else room.settings.track, check=False)
+    open_room(room, tls)
+    print(f"\nThe class is at {room.url} with {len(room.seats)} seat(s).")
+    print(f"Logins and passwords: {room.folder / PASSWORDS}")
+    if not room.settings.tls:
+        number = room.settings.port
+        print(f"From another machine, first: ssh -N -L {number}:127.0.0.1:{number} USER@THIS-HOST")
+    if room.settings.processes:
+        print("Every seat runs as your user, and can read and change all that you can.")
+    print("Next: `class check`.")
+
+
+@app.command()
+def check() -> None:
+    """Check the driver, memory and weights, and send each model a real request."""
+    from tritonlab.classroom import preflight
+    from tritonlab.classroom.room import load_room
+
+    failures = 0
+    for finding in preflight.check(load_room()):
+        print(f"{finding.verdict:5} {finding.subject}: {finding.detail}", flush=True)
+        failures += finding.verdict == preflight.FAIL
+    if failures:
+        raise LabError(f"{failures} check(s) failed. Each says what to do.")
+    print("The class is ready.")
+
+
+@app.command()
+def status() -> None:
+    """Show who has passed which exercise."""
+    from tritonlab.classroom import records
+    from tritonlab.classroom.room import load_room
+
+    print(records.status(load_room()))
+
+
+@app.command()
+def export() -> None:
+    """Save a zip of each seat's work, and everyone's progress as CSV."""
+    from tritonlab.classroom import records
+    from tritonlab.classroom.room import load_room
+
+    room = load_room()
+    print(
+        f"Saved progress.csv, and a zip for each used seat, in {records.export(room, room.seats)}"
+    )
+
+
+@app.command()
+def reset(
+    logins: Annotated[list[str] | None, typer.Argument(help="The seats to reset.")] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Reset the whole class.")] = False,
+) -> None:
+    """Export, then give seats a fresh workspace. Their old folders move into the export."""
+    from tritonlab.classroom import records
+    from tritonlab.classroom.room import load_room
+    from tritonlab.server.repository import not_found
+
+    if bool(logins) == everyone:
+        raise LabError("Name the seats to reset, or say --all.")
+    room = load_room()
+    known = {seat.login: seat for seat in room.seats}
+    wanted = dict.fromkeys(login.strip().lower() for login in logins or known)
+    if unknown := [login for login in wanted if login not in known]:
+        raise LabError(not_found("seat", unknown[0], known))
+    folder = records.reset(room, [known[login] for login in wanted])
+    print(f"Reset {len(wanted)} seat(s). Their work is in {folder}")
+    print(f"Passwords are unchanged. Learners start again at {room.url}")
+
+
+@app.command()
+def down() -> None:
+    """Stop the class. Workspaces, progress and passwords stay for the next `up`."""
+    from tritonlab.classroom.opening import runner
+    from tritonlab.classroom.room import load_room
+
+    room = load_room()
+    runner(room).stop(room)
+    print(f"The class is down. Everyone's work is in {room.folder / 'seats'}")
+
+
+@app.command(hidden=True)
+def seat() -> None:
+    """What the hub runs for each learner."""
+    from tritonlab.cli.start import open_jupyterlab
+
+    open_jupyterlab(None, [], in_hub=True)

@@ -1,0 +1,135 @@
+"""The compose stack, as far as it can be judged with no Docker engine."""
+
+import ast
+import re
+import shlex
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from compose_helpers import resolve
+from helpers import ROOT, run, tritonlab
+
+from tritonlab.classroom import containers, preflight
+from tritonlab.classroom.room import Room, Settings
+
+STACK = {"prepare", "weights", "triton", "prometheus"}
+PROFILES = {"gpu": STACK | {"lab"}, "cpu": {"lab-cpu"}, "class": STACK | {"hub"}}
+
+
+@pytest.fixture(scope="module")
+def services():
+    return resolve("*")["services"]
+
+
+def test_each_profile_starts_its_own_services(services):
+    assert {p for service in services.values() for p in service["profiles"]} == {"", *PROFILES}
+    assert set(resolve()["services"]) == PROFILES["gpu"]
+    for profile, expected in PROFILES.items():
+        assert set(resolve(profile)["services"]) == expected
+    assert "deploy" not in services["lab-cpu"]
+    (gpu,) = services["triton"]["deploy"]["resources"]["reservations"]["devices"]
+    assert gpu["capabilities"] == ["gpu"]
+
+
+def test_nothing_is_root_open_to_the_network_or_given_a_password(services):
+    for name, service in services.items():
+        assert service["user"] in ("1000:1000", "nobody")
+        assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
+        assert not re.search("(?i)token|password|key", str(service.get("environment")))
+        assert "healthcheck" in service or name in ("prepare", "weights")
+
+
+def test_a_class_publishes_only_its_hub_and_mounts_its_own_folder(tmp_path, services):
+    settings = Settings(address="0.0.0.0", port=8443, config_name="fast")
+    stack = containers.resolved(Room(tmp_path / "a $class: é", settings, api_port=20000))
+    public = [
+        (name, port["published"])
+        for name, service in stack["services"].items()
+        for port in service.get("ports", [])
+        if port["host_ip"] != "127.0.0.1"
+    ]
+    hub = stack["services"]["hub"]
+    assert public == [("hub", "8443")]
+    assert hub["volumes"][0]["source"].replace("$$", "$") == str(tmp_path / "a $class: é")
+    assert "--model-config-name=fast" in stack["services"]["triton"]["command"]
+    assert [hub["environment"][f"SEAT_{part}"] for part in ("IMAGE", "NETWORK", "WEIGHTS")] == [
+        hub["image"],
+        stack["networks"]["default"]["name"],
+        stack["volumes"]["weights"]["name"],
+    ]
+
+
+def test_every_mounted_or_copied_path_exists(services):
+    made_elsewhere = {containers.SOCKET, ROOT / "classroom"}  # by Docker; by `class up`
+    paths = []
+    for service in services.values():
+        paths += [Path(v["source"]) for v in service.get("volumes", []) if v["type"] == "bind"]
+        if build := service.get("build"):
+            text = Path(build["context"], build["dockerfile"]).read_text()
+            sources = re.findall(r"(?m)^COPY (?!--from)(?:--\S+ )*(\S+) \S+$", text)
+            assert sources
+            paths += [Path(build["context"], source) for source in sources]
+        words = service.get("command") or []
+        paths += [ROOT / w.removeprefix("/opt/tritonlab/") for w in words if w.startswith("/opt/")]
+    assert [path for path in paths if not path.exists() and path not in made_elsewhere] == []
+
+
+def test_the_course_image_gets_all_that_the_package_needs_and_nothing_private():
+    allowed = set(re.findall("(?m)^!(.*)", (ROOT / ".dockerignore").read_text()))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    folders = project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
+    assert allowed == {*folders, "lab", "environment.yml", "pyproject.toml", "README.md", "LICENSE"}
+
+
+def test_the_triton_image_has_what_the_models_import_at_the_same_pins():
+    lines = (ROOT / "docker/triton-requirements.txt").read_text().splitlines()
+    pins = {line for line in lines if not line.startswith("#")}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert pins <= set(project["dependencies"])
+    files = list(ROOT.glob("model_repository/*/*/*.py"))
+    imported = {
+        (node.module if isinstance(node, ast.ImportFrom) else node.names[0].name).split(".")[0]
+        for file in files
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    }
+    installed = {re.match(r"[\w-]+", pin)[0].replace("-", "_") for pin in pins} | {"tokenizers"}
+    given = {*sys.stdlib_module_names, "triton_python_backend_utils", *(f.stem for f in files)}
+    assert imported - given <= installed
+
+
+def test_the_example_settings_are_the_defaults_and_cover_the_file(tmp_path, services):
+    example = re.sub(r"(?m)^#(?=\w+=)", "", (ROOT / ".env.example").read_text())
+    (tmp_path / "env").write_text(example, newline="\r\n")
+    assert resolve("*", env_file=tmp_path / "env")["services"] == services
+    used = set(
+        re.findall(
+            r"\$\{(?!CLASS_|DOCKER_|COMPOSE_)(\w+)", (ROOT / "docker-compose.yml").read_text()
+        )
+    )
+    assert used == set(re.findall(r"(?m)^(\w+)=", example))
+
+
+def test_the_table_of_drivers_is_the_one_that_is_checked(services):
+    table = re.findall(
+        r"(?m)^\| `(\d\d\.\d\d)`.*?\|.*?\| (\d+) \| (\d+) \|",
+        (ROOT / "docs/compose.md").read_text(),
+    )
+    images = preflight.SIZES["images"]
+    assert table == [(t, str(n["least_driver"]), str(n["built_with"])) for t, n in images.items()]
+    assert services["triton"]["build"]["args"]["TRITON_TAG"] in images
+
+
+def test_a_misspelt_config_name_stops_the_stack_before_triton(tmp_path):
+    command = resolve(CONFIG_NAME="bacthing")["services"]["prepare"]["command"]
+    done = tritonlab(
+        *shlex.split(shlex.join(command[1:]).replace("/shared", "shared")), cwd=tmp_path
+    )
+    assert (done.returncode, "Did you mean 'batching'?" in done.stderr) == (1, True)
+
+
+def test_triton_does_not_start_without_its_key(tmp_path):
+    done = run([ROOT / "docker/guarded", tmp_path / "missing", "echo", "started"])
+    assert (done.returncode, done.stdout) == (1, "")
