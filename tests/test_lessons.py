@@ -29,6 +29,7 @@ def test_has_the_shape_of_a_lesson(number):
     prose, code = text_of(LESSONS[number], "markdown"), text_of(LESSONS[number], "code")
     for part in (f"# {number} · ", "**Predict:**", "![", "## Key points", "**Next:**"):
         assert part in prose
+    assert f"\n| {number} | " in (ROOT / "docs/instructor.md").read_text()
     checked = re.findall(r'lab\.check\("(.*?)"', code)
     assert checked == list(load_exercises(number))
     assert 2 <= len(checked) == prose.count("### Exercise") <= 4
