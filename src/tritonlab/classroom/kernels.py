@@ -1,7 +1,10 @@
 """Run code in a seat through the hub, as a browser does."""
 
+import contextlib
 import json
 import uuid
+from collections.abc import Generator
+from typing import Any
 
 import requests
 import websocket
@@ -17,38 +20,45 @@ class Kernel:
         self._headers = {"Authorization": f"token {room.token}"}
         kernels = f"{room.url}user/{login}/api/kernels"
         started = requests.post(kernels, headers=self._headers, timeout=PATIENCE_SECONDS)
-        started.raise_for_status()
+        if not started.ok:
+            raise LabError(f"{login} could not start a kernel. Try fewer --seats.")
         self._url = f"{kernels}/{started.json()['id']}"
-        self._socket = websocket.create_connection(
-            f"ws{self._url.removeprefix('http')}/channels",
-            header=self._headers,
-            timeout=PATIENCE_SECONDS,
-        )
 
-    def send(self, code: str) -> str:
-        header = {"msg_id": uuid.uuid4().hex, "msg_type": "execute_request", "version": "5.3"}
-        content = {"code": code, "silent": False}
-        request = {"header": header, "parent_header": {}, "metadata": {}, "content": content}
-        self._socket.send(json.dumps({**request, "channel": "shell"}))
-        return header["msg_id"]
+    def start(self, code: str) -> None:
+        """Return as soon as the code is running."""
+        with contextlib.closing(self._replies(code)) as replies:
+            next(reply for reply in replies if "code" in reply)
 
     def run(self, code: str) -> str:
         """What the code prints."""
-        ours, printed = self.send(code), ""
-        while True:
-            message = json.loads(self._socket.recv())
-            content = message["content"]
-            if content.get("execution_state") in ("restarting", "dead"):
-                raise LabError("its kernel died")
-            if message["parent_header"].get("msg_id") != ours:
-                continue
-            if "ename" in content:
-                raise LabError(f"{content['ename']}: {content['evalue']}")
-            if content.get("name") == "stdout":
-                printed += content["text"]
-            if content.get("execution_state") == "idle":
-                return printed
+        printed = ""
+        for reply in self._replies(code):
+            if "ename" in reply:
+                raise LabError(f"{reply['ename']}: {reply['evalue']}")
+            if reply.get("name") == "stdout":
+                printed += reply["text"]
+        return printed
 
     def close(self) -> None:
-        self._socket.close()
         requests.delete(self._url, headers=self._headers, timeout=PATIENCE_SECONDS)
+
+    def _replies(self, code: str) -> Generator[dict[str, Any], None, None]:
+        header = {"msg_id": uuid.uuid4().hex, "msg_type": "execute_request", "version": "5.3"}
+        request = {"header": header, "parent_header": {}, "metadata": {}, "channel": "shell"}
+        url = f"ws{self._url.removeprefix('http')}/channels"
+        try:
+            # A connection for each cell: Jupyter closes one that nobody is reading.
+            socket = websocket.create_connection(url, PATIENCE_SECONDS, header=self._headers)
+            with contextlib.closing(socket):
+                socket.send(json.dumps({**request, "content": {"code": code, "silent": False}}))
+                while True:
+                    message = json.loads(socket.recv())
+                    state = message["content"].get("execution_state")
+                    if state in ("restarting", "dead"):
+                        raise LabError("A seat's kernel died. Try fewer --seats.")
+                    if message["parent_header"].get("msg_id") == header["msg_id"]:
+                        if state == "idle":
+                            return
+                        yield message["content"]
+        except (websocket.WebSocketException, OSError, ValueError):
+            raise LabError("A seat stopped answering. Try fewer --seats.") from None

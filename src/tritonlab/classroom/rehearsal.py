@@ -112,7 +112,7 @@ def _play(room: Room) -> Rehearsal:
     print(f"{logins[0]} takes the turn, all queue behind it, and it is killed...", flush=True)
     doomed = psutil.Process(int(victim.run("print(os.getpid())")))
     began = time.time()
-    victim.send("seat.hog()")
+    victim.start("seat.hog()")
     _until(lambda: bool(_analyzers(doomed)))
     with ThreadPoolExecutor(len(logins)) as pool:
         for login, kernel in zip(logins[1:], kernels, strict=True):
