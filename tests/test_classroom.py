@@ -16,6 +16,7 @@ from tritonlab import LabError
 from tritonlab.classroom import preflight, records
 from tritonlab.classroom.rehearsal import LoadTest, Rehearsal
 from tritonlab.classroom.room import Room, Settings, load_room
+from tritonlab.classroom.roster import Person
 from tritonlab.course import progress
 from tritonlab.server import EmbeddedServer
 
@@ -64,6 +65,12 @@ def test_status_keeps_a_pass_and_survives_a_seats_odd_file(room):
         ["seat-03", "..."],
     ]
     assert ["01/count-characters:", "0", "passed,", "1", "trying"] in lines
+
+
+def test_status_prints_any_name_in_any_terminal(room):
+    room.add_people([Person("Zoë")])
+    room.save()
+    assert "Zo?" in tritonlab("class", "status", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_an_export_has_each_seats_own_files_and_no_linked_ones(room):

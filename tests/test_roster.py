@@ -31,7 +31,8 @@ def read(folder, content, name="roster.csv"):
         "max@example.org;Max Sample",
         "Workshop, day 1\n\nLast name,First name,Diet,email\nExample,Zoë,,zoe@example.org\n"
         "Last name,First name,Diet,email\nSample,Max,none,max@example.org",
-        "First name,Name,Email\nZoë,Example,zoe@example.org\nMax,Max Sample,max@example.org",
+        "First name,Name,Email\nZoë,Example,zoe@example.org\nMax,Max Sample,max@example.org\n"
+        "---,---\nTotal,2",
     ],
 )
 def test_a_spreadsheets_many_forms_give_the_same_people(tmp_path, content):
@@ -63,6 +64,10 @@ def test_one_column_needs_no_heading_and_may_hold_commas(tmp_path):
 def test_a_bad_roster_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(LabError, match=cause):
         read(tmp_path, content)
+
+
+def test_a_name_keeps_its_joiners_and_loses_control_characters(tmp_path):
+    assert read(tmp_path, "a\u200cb\x07") == [Person("a\u200cb")]
 
 
 def test_a_workbook_is_told_from_a_csv(tmp_path):

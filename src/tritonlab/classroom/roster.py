@@ -55,7 +55,8 @@ def read_roster(path: Path) -> list[Person]:
                 f"{path}, line {line}, has more columns than the headings. "
                 "Put quotes round a name that holds a comma, or add the missing heading."
             )
-        if cells != heading:  # repeated on each page, or where two lists were joined
+        # Headings repeat on each page, and where two lists were joined.
+        if cells != heading and not re.fullmatch(r"(?i)(grand )?total:? ?\d*", cells[0]):
             people[line] = _person(f"{path}, line {line},", cells, _columns(heading))
     _refuse_repeats(path, people)
     if not 1 <= len(people) <= MAX_SEATS:
@@ -71,7 +72,7 @@ def _rows(text: str, delimiter: str) -> Rows:
             cells = [_tidy(cell) for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if any(map(str.isalnum, "".join(cells))):  # not a blank row, nor a ruled line
                 rows.append((reader.line_num, cells))
     except csv.Error:
         return []  # not this delimiter
@@ -80,7 +81,8 @@ def _rows(text: str, delimiter: str) -> Rows:
 
 def _tidy(cell: str) -> str:
     spaced = " ".join(unicodedata.normalize("NFC", cell).split())
-    return "".join(filter(str.isprintable, spaced)).strip()
+    joiners = "\u200c\u200d"  # unprintable, but part of the spelling in Persian and other scripts
+    return "".join(c for c in spaced if c.isprintable() or c in joiners).strip()
 
 
 def _width(rows: Rows, at: int) -> int:

@@ -1,5 +1,6 @@
 """The `tritonlab` command. Each subcommand imports its own work, so that --help is quick."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -127,6 +128,8 @@ def fetch(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal's encoding lacks
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments = ["start", *arguments]
