@@ -15,13 +15,6 @@ x-course: &course
   user: *user
   init: true
 
-x-lessons: &lessons
-  TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
-  TRITONLAB_TURN_SECONDS: ${TRITONLAB_TURN_SECONDS:-}
-  TRITONLAB_TURN_CALLERS: ${TRITONLAB_TURN_CALLERS:-}
-  TRITONLAB_TRACK: ${TRACK:-gpu}
-  TRITON_URL: triton:8000
-
 x-needs-triton: &needs-triton
   weights: { condition: service_completed_successfully }
   triton: { condition: service_healthy }
@@ -113,7 +106,10 @@ services:
   lab:
     <<: *jupyterlab
     profiles: ["", gpu]
-    environment: *lessons
+    environment:
+      TRITON_URL: triton:8000
+      TRITONLAB_TRACK: ${TRACK:-gpu}
+      TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
     depends_on: *needs-triton
 
   # Each notebook starts its own Triton, as on a Linux laptop.
@@ -133,7 +129,7 @@ services:
     working_dir: /class/hub
     group_add: ["${DOCKER_GID:-999}"]
     environment:
-      <<: *lessons
+      TRITON_URL: triton:8000
       TRITONLAB_CLASS: /class
       TRITONLAB_TURNS: /turns # in each seat
       CLASS_FOLDER: ${CLASS_FOLDER:-}

@@ -22,13 +22,17 @@ c.JupyterHub.load_roles = [{"name": "instructor", "scopes": scopes, "services": 
 c.Spawner.cpu_limit = settings.cores
 c.Spawner.mem_limit = int(settings.memory_gb * 1e9)
 c.Spawner.start_timeout = c.Spawner.http_timeout = 300  # a whole room logs in at once
-c.Spawner.environment = {"TRITONLAB_TRACK": settings.track}
+c.Spawner.environment = {
+    "TRITONLAB_TRACK": settings.track,
+    "TRITONLAB_QUICK": "1" if settings.quick else "",
+    "TRITONLAB_TURN_SECONDS": str(settings.turn_seconds),
+    "TRITONLAB_TURN_CALLERS": str(settings.turn_callers),
+    "HF_HUB_OFFLINE": "1",  # the weights are here, and the network may not be
+}
 c.Spawner.env_keep = [
-    *("TRITON_URL", "TRITON_GRPC_URL", "TRITONLAB_CACHE", "TRITONLAB_QUICK", "HF_HOME"),
-    *("TRITONLAB_TURNS", "TRITONLAB_TURN_SECONDS", "TRITONLAB_TURN_CALLERS"),
+    *("TRITON_URL", "TRITON_GRPC_URL", "TRITONLAB_TURNS", "TRITONLAB_CACHE", "HF_HOME"),
     *("TRITONLAB_LOAD_TIMEOUT", "TRITONLAB_CLASS_PROCESS", "PATH", "LANG", "TMPDIR"),
 ]
-c.Spawner.environment["HF_HUB_OFFLINE"] = "1"  # the weights are here, and the network may not be
 
 scheme = "https" if settings.tls else "http"
 if settings.processes:

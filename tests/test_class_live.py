@@ -75,7 +75,7 @@ def test_a_wrong_password_or_an_unknown_name_is_refused(room, page):
 
 
 def test_a_learners_day(room, page):
-    log_in(page, room, "zoe")
+    log_in(page, room, "Zoe@example.org", room.seats[0].password)
     page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
     choose(page, "Run", "Run All Cells")
     scroll_to(page, "language-confidence: not attempted")

@@ -180,7 +180,7 @@ def test_the_hub_config_asks_docker_for_a_limited_container(room, monkeypatch):
     import docker
     from tritonlab.classroom.spawners import ContainerSeat
 
-    room.settings = Settings(cores=1, memory_gb=2)
+    room.settings = Settings(cores=1, memory_gb=2, quick=True)
     room.save()
     for name, value in resolve("class")["services"]["hub"]["environment"].items():
         if name != "TRITONLAB_CLASS":
@@ -220,6 +220,7 @@ def test_the_hub_config_asks_docker_for_a_limited_container(room, monkeypatch):
         ("tritonlab_weights", True),
         ("/host/{class}/turns", False),
     ]
-    assert request["command"] == ["tritonlab", "class", "seat"]
+    assert request["command"] == ["tritonlab", "class", "singleuser"]
     assert request["environment"]["TRITON_URL"] == "triton:8000"
+    assert request["environment"]["TRITONLAB_QUICK"] == "1"
     assert room.token not in str(request)

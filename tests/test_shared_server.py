@@ -217,7 +217,7 @@ def test_a_killed_kernel_frees_its_turn_and_its_load_stops(lid, monkeypatch, cap
         (analyzer,) = psutil.Process(kernel.pid).children()
         waiter = threading.Thread(target=lambda: runs.append(bench.measure(lid, TEXTS, requests=5)))
         waiter.start()
-        assert eventually(lambda: shown.append(capsys.readouterr().err) or "".join(shown))
+        assert eventually(lambda: shown.append(capsys.readouterr().out) or "Wait" in "".join(shown))
         assert (f"ada is testing {LID}" in "".join(shown), runs) == (True, [])
     waiter.join(120)
     assert (len(runs[0].latencies_ms), is_alive(analyzer)) == (5, False)

@@ -68,7 +68,7 @@ def execute(
     if others:
         print(
             f"The shared server also answered {others:,} request(s) of other people's during "
-            "this test, so its figures may be worse than they should be."
+            "this test. A few do little harm; after many, measure again."
         )
     return report, [replace(run, other_requests=others) for run in runs]
 

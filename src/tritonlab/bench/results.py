@@ -121,6 +121,7 @@ class Results:
         if not rung.runs:
             return {"errors": rung.errors}
         first, speeds = self.rungs[0].speeds, rung.speeds
+        disturbed = any(run.other_requests for each in self.rungs for run in each.runs)
         return {
             "load": rung.runs[0].label,
             "lines/s": median(speeds),
@@ -130,7 +131,7 @@ class Results:
             "p95 ms": round(rung.p95_ms),
             "mean batch": median(run.mean_batch for run in rung.runs),
             "errors": rung.errors,
-            "other traffic": sum(run.other_requests for run in rung.runs) or None,
+            "other traffic": sum(run.other_requests for run in rung.runs) if disturbed else None,
             "sample BLEU": rung.sample_bleu,
             "same answers": None if rung.same_answers is None else f"{rung.same_answers:.0%}",
             "whole BLEU": rung.whole_bleu,

@@ -5,7 +5,6 @@ import contextlib
 import getpass
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from tritonlab.errors import LabError
 from tritonlab.server import Endpoint, live, remote, repository, turns
 from tritonlab.settings import positive_number
 
+TURN_SECONDS, TURN_CALLERS = 180, 256
 GRACE_SECONDS = 30  # for what a turn does before and after its load
 
 
@@ -57,7 +57,7 @@ def _numbers(text: str | None) -> list[float]:
 
 
 def turn_seconds() -> float:
-    return positive_number("TRITONLAB_TURN_SECONDS", 180)
+    return positive_number("TRITONLAB_TURN_SECONDS", TURN_SECONDS)
 
 
 def turns_folder(model: Endpoint) -> Path:
@@ -69,7 +69,7 @@ def turns_folder(model: Endpoint) -> Path:
 @contextlib.contextmanager
 def turn(load: Load) -> Iterator[None]:
     """Refuse a load that is over the caps; otherwise wait, in sight, for the turn to send it."""
-    seconds, callers = turn_seconds(), positive_number("TRITONLAB_TURN_CALLERS", 256)
+    seconds, callers = turn_seconds(), positive_number("TRITONLAB_TURN_CALLERS", TURN_CALLERS)
     advice = "Lower that, or measure on your own server, through lab.load."
     if load.callers > callers:
         raise LabError(
@@ -87,13 +87,13 @@ def turn(load: Load) -> Iterator[None]:
         others = f", then {len(ahead) - 1} more" if ahead[1:] else ""
         line = f"Waiting for the shared server: {ahead[0]}{others}."
         if [line] != shown[-1:]:
-            print(f"\r{line:100}", end="", file=sys.stderr, flush=True)
+            print(f"\r{line:100}", end="", flush=True)
             shown.append(line)
 
     label = f"{_my_name()} is testing {load.model.name}"
     with turns.turn(turns_folder(load.model), label, seconds + GRACE_SECONDS, waiting):
         if shown:
-            print(f"\r{'It is your turn.':100}", file=sys.stderr, flush=True)
+            print(f"\r{'':{max(100, *map(len, shown))}}\r", end="", flush=True)  # wipes the line
         yield
 
 

@@ -25,6 +25,10 @@ def require_tools() -> None:
             "Docker does not answer. Start it, and check that `docker info` works for this user. "
             + _INSTEAD
         )
+    if not shutil.which("nvidia-smi"):
+        raise LabError(
+            f"The containers need an NVIDIA GPU and its driver, on either track. {_INSTEAD}"
+        )
     if os.getuid() == 0:
         raise LabError(
             "Seats run with your user id, which must not be root's. "
@@ -32,14 +36,24 @@ def require_tools() -> None:
         )
 
 
+def build(room: Room) -> None:
+    if compose(room, "build").returncode:
+        raise LabError("The images were not built. The cause is above.")
+
+
 def start(room: Room) -> None:
-    if not hub.is_up(room):
+    # Compose builds missing images. With --build it would need a network on the day.
+    up = ["up", "--detach", "--wait"]
+    if hub.is_up(room):  # then touch only Triton, and only if it has stopped
+        up += ["--no-recreate", "--no-deps", "triton"]
+    else:
         room.api_port = network.free_http_port()
+        print("The first start builds images and downloads weights, and may take an hour.")
+        print("To watch: docker compose --profile class logs --follow", flush=True)
     (http,) = (p for p in resolved(room)["services"]["triton"]["ports"] if p["target"] == 8000)
     room.triton_url = f"{network.LOOPBACK}:{http['published']}"
     room.save()
-    # Compose builds missing images. With --build it would need a network on the day.
-    if compose(room, "up", "--detach", "--wait").returncode:
+    if compose(room, *up).returncode:
         raise LabError(
             "The stack did not start. See the cause with: docker compose --profile class logs"
         )

@@ -15,6 +15,7 @@ class SeatPasswords(Authenticator):  # type: ignore[misc]
         login = data.get("username", "").strip().lower()
         typed = data.get("password", "").strip().encode(errors="replace")
         for seat in load_room().seats:  # read each time, so that a latecomer needs no restart
-            if seat.login == login and hmac.compare_digest(typed, seat.password.encode()):
-                return login
+            known = login in (seat.login, seat.person.email.lower() or seat.login)
+            if known and hmac.compare_digest(typed, seat.password.encode()):
+                return seat.login
         return None

@@ -47,8 +47,10 @@ def check(room: Room) -> Iterator[Finding]:
         image = containers.resolved(room)["services"]["triton"]["build"]["args"]["TRITON_TAG"]
         yield from check_gpus(find_gpus(), image, settings.track)
     elif room.starts_triton:
-        verdict = OK if settings.track == "cpu" else WARN
-        yield Finding(verdict, "GPU", "not checked: the shared Triton is the embedded one")
+        if settings.track == "cpu":
+            yield Finding(OK, "GPU", "none is needed")
+        else:
+            yield Finding(WARN, "GPU", "not checked: the embedded Triton may be using the CPU")
     else:
         yield Finding(WARN, "GPU", f"not checked: someone else runs {room.triton_url}")
     yield check_memory(psutil.virtual_memory().total / 1e9, room)

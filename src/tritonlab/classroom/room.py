@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from tritonlab.bench.sharing import TURN_CALLERS, TURN_SECONDS
 from tritonlab.classroom.roster import MAX_SEATS, Person, identity
 from tritonlab.course import material
 from tritonlab.errors import LabError
@@ -41,6 +42,9 @@ class Settings:
     config_name: str = "default"
     cores: int = 2
     memory_gb: float = 3
+    quick: bool = False
+    turn_seconds: int = TURN_SECONDS
+    turn_callers: int = TURN_CALLERS
     address: str = "127.0.0.1"
     port: int = 8080
     tls: bool = False

@@ -36,7 +36,7 @@ class ProcessSeat(LocalProcessSpawner):  # type: ignore[misc]
         return lambda: os.sched_setaffinity(0, cores)
 
     async def start(self) -> Any:
-        self.cmd = [sys.executable, "-P", "-m", "tritonlab", "class", "seat"]
+        self.cmd = [sys.executable, "-P", "-m", "tritonlab", "class", "singleuser"]
         return await super().start()
 
     async def poll(self) -> Any:
@@ -72,7 +72,7 @@ class ContainerSeat(DockerSpawner):  # type: ignore[misc]
             {"type": "volume", "source": weights, "target": "/weights", "read_only": True},
             {"type": "bind", "source": f"{host}/turns", "target": "/turns"},
         ]
-        self.cmd = ["tritonlab", "class", "seat"]
+        self.cmd = ["tritonlab", "class", "singleuser"]
         self.extra_create_kwargs = {
             "user": f"{os.getuid()}:{os.getgid()}",
             "labels": {"tritonlab.class": room.id},

@@ -1,5 +1,7 @@
 """`tritonlab class`. Each command imports its own work, so that --help is quick."""
 
+import contextlib
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +37,18 @@ def up(
     memory: Annotated[
         float | None, typer.Option(min=0.5, max=1024, help="A seat's, in GB. Default: 3.")
     ] = None,
+    quick: Annotated[
+        bool | None, typer.Option("--quick/--full", help="Smaller samples in lessons, or not.")
+    ] = None,
+    turn_seconds: Annotated[
+        int | None, typer.Option(min=1, max=3600, help="The longest load test. Default: 180.")
+    ] = None,
+    turn_callers: Annotated[
+        int | None, typer.Option(min=1, max=4096, help="A load test's most. Default: 256.")
+    ] = None,
+    build: Annotated[
+        bool, typer.Option("--build", help="Rebuild the images, after the course has changed.")
+    ] = False,
     port: Annotated[int | None, typer.Option(min=1024, max=65535, help="Default: 8080.")] = None,
     address: Annotated[
         str | None, typer.Option(help="Default: 127.0.0.1. Any other needs a certificate.")
@@ -43,7 +57,7 @@ def up(
     key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
 ) -> None:
     """Start the class, or add seats to it. Settings that you leave out stay as they were."""
-    from tritonlab.classroom import hub
+    from tritonlab.classroom import containers, hub
     from tritonlab.classroom.opening import open_room, plan_room
     from tritonlab.classroom.room import PASSWORDS, class_folder
     from tritonlab.classroom.roster import read_roster
@@ -65,13 +79,24 @@ def up(
         config_name=config_name,
         cores=cores,
         memory_gb=memory,
+        quick=quick,
+        turn_seconds=turn_seconds,
+        turn_callers=turn_callers,
         port=port,
         address=address,
     )
-    if room.settings.processes and not hub.is_up(room):
-        fetch_everything("cpu" if shared_url() else room.settings.track, check=False)
+    running = hub.is_up(room)
+    if build and (running or room.settings.processes):
+        raise LabError("--build is for a class in containers that is down. Leave it out.")
+    if build:
+        containers.build(room)
+    if room.settings.processes and not running:
+        with contextlib.redirect_stdout(None):  # progress goes to standard error
+            fetch_everything("cpu" if shared_url() else room.settings.track, check=False)
     open_room(room, tls)
-    print(f"\nThe class is at {room.url} with {len(room.seats)} seat(s).")
+    print(f"\nThe class is at {room.url} with {len(room.seats)} seat(s):")
+    print(textwrap.fill(" ".join(seat.login for seat in room.seats), 100, break_on_hyphens=False))
+    print(f"Lessons use {'small' if room.settings.quick else 'full'} samples.")
     print(f"Logins and passwords: {room.folder / PASSWORDS}")
     if not room.settings.tls:
         number = room.settings.port
@@ -151,7 +176,7 @@ def down() -> None:
 
 
 @app.command(hidden=True)
-def seat() -> None:
+def singleuser() -> None:
     """What the hub runs for each learner."""
     from tritonlab.cli.start import open_jupyterlab
 

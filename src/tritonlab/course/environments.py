@@ -55,6 +55,9 @@ def pack_environment(*packages: str, python: str = PYTHON_VERSION) -> Path | Non
                     "Check the network and the package names, then try again."
                 )
         shutil.rmtree(folder / "env")
+        (folder / "env.tar.gz").chmod(
+            0o644
+        )  # conda-pack hides it from a shared cache's other users
 
     if not conda and not (cache_folder() / name).is_dir():
         print("Skipped: packing needs micromamba, mamba or conda, and this machine has none.")

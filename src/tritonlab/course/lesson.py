@@ -51,14 +51,14 @@ class Lesson:
             f"{name} {metadata.version(name)}" for name in ("tritonclient", "torch", "transformers")
         )
         lines = [
-            f"Lesson {self._number}, {self._track.name} track, {date.today()}",
+            f"Lesson {self._number}, {self._track.name} track, {date.today()}"
+            + (", with small samples" if self.quick else ""),
             f"Machine: {describe_hardware()}",
             f"Python {PYTHON_VERSION}, {libraries}",
             f"Your own Triton {self._triton_version} is running",
         ]
         if shared := self._servers.shared:
             lines.append(f"The course's models are on the shared Triton at {shared.http}")
-            lines.append("There a name may end in --CONFIG, and load tests take turns")
         return "\n".join(lines)
 
     def serve(self, model: str, config: str | None = None) -> Endpoint:
