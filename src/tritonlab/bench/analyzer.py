@@ -32,7 +32,7 @@ class AnalyzerFailed(LabError):
     pass
 
 
-def perf_analyzer(arguments: str, *, timeout: float = 600) -> Run:
+def perf_analyzer(arguments: str, *, timeout: float = 600, quiet: bool = False) -> Run:
     """Run perf_analyzer at one level of load, printing its command line and its report."""
     try:
         words = shlex.split(arguments)
@@ -43,9 +43,11 @@ def perf_analyzer(arguments: str, *, timeout: float = 600) -> Run:
     for flag, value in pairwise(part for word in words for part in word.split("=", 1)):
         if flag == "--input-data" and value not in ("zero", "random") and not Path(value).is_dir():
             check_input_data(Path(value))
-    print("$ perf_analyzer", shlex.join(words))
+    if not quiet:
+        print("$ perf_analyzer", shlex.join(words))
     report, runs = execute(words, timeout)
-    print(report)
+    if not quiet:
+        print(report)
     if len(runs) != 1:
         raise LabError("That was more than one level of load. Use sweep() or highest_rate().")
     return runs[0]

@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import psutil
 import requests
 
@@ -148,12 +149,26 @@ def check_server(room: Room) -> Iterator[Finding]:
         yield Finding(OK, "key", "the shared Triton refuses its controls without it")
 
 
+def _check_token_model(model: Endpoint) -> Finding:
+    one = np.ones((1, 1), np.uint32)
+    reply = call(model, dict.fromkeys(("input_ids", "input_lengths", "request_output_len"), one))
+    if reply.status != "OK":
+        return _failed(model, reply.message)
+    return Finding(OK, model.name, f"[1] -> {reply.outputs['output_ids'][0][0]}")
+
+
+def _failed(model: Endpoint, message: str) -> Finding:
+    return Finding(FAIL, model.name, f"{message.strip()} Run `class down`, then `class up`.")
+
+
 def _check_model(model: Endpoint) -> Finding:
     """A real request, because a crashed model still passes its health check."""
     try:
         config = live.config(model)
     except LabError:
         return Finding(FAIL, model.name, "it is not loaded. Run `class down`, then `class up`.")
+    if config["input"][0]["name"] == "input_ids":
+        return _check_token_model(model)
     settings = parameters(config)
     into_english = settings.get("target_languages") == "eng" or "translator" in settings
     source, target = ("deu", "eng") if into_english else ("eng", "deu")
@@ -163,11 +178,11 @@ def _check_model(model: Endpoint) -> Finding:
         if config["max_batch_size"]
         else [values[tensor["name"]]]
         for tensor in config["input"]
+        if tensor["name"] in values
     }
     reply = call(model, request)
     if reply.status != "OK":
-        detail = f"{reply.message.strip()} Run `class down`, then `class up`."
-        return Finding(FAIL, model.name, detail)
+        return _failed(model, reply.message)
     (answer,) = reply.outputs[config["output"][0]["name"]]
     answer = answer[0] if config["max_batch_size"] else answer
     return Finding(OK if answer else FAIL, model.name, f"{values['INPUT_TEXT']} -> {answer!r}")

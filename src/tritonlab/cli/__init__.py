@@ -92,7 +92,8 @@ def bench(
     scenario: Annotated[
         str,
         typer.Argument(
-            help="A name from configs/bench/, a TOML file, saved JSON results, or `classroom`."
+            help="A name from configs/bench/, a TOML file, saved JSON results, `classroom` or "
+            "`ft-bleu`."
         ),
     ],
     source: Annotated[Path | None, typer.Option(help="Your own texts, one on each line.")] = None,
@@ -114,6 +115,33 @@ def bench(
         raise LabError("--seats is for `bench classroom`. Leave it out.")
     else:
         run_benchmark(scenario, source, reference, track, quick=quick)
+
+
+@app.command()
+def convert(
+    model_id: Annotated[str, typer.Argument(help="A T5 or GPT-2: a Hugging Face id, or a folder.")],
+    out: Annotated[Path, typer.Argument(help="The checkpoint goes into OUT/TP-gpu/.")],
+    tp: Annotated[int, typer.Option(help="Tensor-parallel size: the GPUs that share a layer.")] = 1,
+    dtype: Annotated[str, typer.Option(help="fp32 or fp16.")] = "fp32",
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing one.")] = False,
+) -> None:
+    """Write a FasterTransformer checkpoint."""
+    from tritonlab.cli.checkpoints import convert_model
+
+    convert_model(model_id, out, tp, dtype.lower(), force=force)
+
+
+@app.command()
+def validate(
+    checkpoint: Annotated[Path, typer.Argument(help="A folder such as OUT/1-gpu.")],
+    tp: Annotated[
+        int | None, typer.Option(help="The size to serve it at. Default: the folder's name.")
+    ] = None,
+) -> None:
+    """Name each missing key and each bad file of a FasterTransformer checkpoint."""
+    from tritonlab.cli.checkpoints import validate_checkpoint
+
+    validate_checkpoint(checkpoint, tp)
 
 
 @app.command()

@@ -21,6 +21,11 @@ def run_benchmark(
     if reference and not source:
         raise LabError("--reference holds the translations of --source. Give both.")
     workspace = open_workspace()
+    if scenario.lower() == "ft-bleu":
+        from tritonlab.course.ft_benchmark import score_checkpoints
+
+        print(f"\n{score_checkpoints(workspace, source, reference, quick=quick).to_string()}")
+        return
     results = run_in_workspace(
         scenario, workspace, load_track(track), quick=quick, source=source, reference=reference
     )

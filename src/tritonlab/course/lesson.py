@@ -11,7 +11,7 @@ from typing import Any
 
 from tritonlab.bench.results import Results
 from tritonlab.bench.traces import Trace, read_traces
-from tritonlab.course import material, verdicts
+from tritonlab.course import material, verdicts, weights
 from tritonlab.course.benchmarks import run_in_workspace
 from tritonlab.course.exercises import CellExercise, Exercise, NotAttempted, Wrong, load_exercises
 from tritonlab.course.progress import record_progress
@@ -64,15 +64,24 @@ class Lesson:
     def serve(self, model: str, config: str | None = None) -> Endpoint:
         """Where to call `model`, a name or a role such as "translator", under a config name.
 
-        That is the shared server if TRITON_URL names one, and otherwise your own.
+        That is the shared server if TRITON_URL names one, and otherwise your own. For
+        FasterTransformer's models it is TRITON_FT_URL, and otherwise your CPU reference runtime.
         """
         return self._servers.serve(self._servers.served_model(model), config)
 
     def folder(self, model: str) -> str:
         """The path, in the workspace, of the course's model that `serve` gives for this role."""
         name = self._servers.served_model(model)
-        repository.model_folder([self.workspace / "model_repository"], name)
-        return f"model_repository/{name}"
+        served = [self.workspace / "model_repository", self.workspace / material.FT_REPOSITORY]
+        return str(repository.model_folder(served, name).relative_to(self.workspace))
+
+    def download(self, model_id: str) -> str:
+        """The folder of a Hugging Face model, at the course's revision if the course uses it."""
+        return weights.source_folder(model_id)
+
+    def convert(self, model_id: str, out: str | Path, tp: int = 1, dtype: str = "fp32") -> Path:
+        """Run `./lab convert --force`, and return the checkpoint's folder."""
+        return weights.convert_apart(model_id, Path(out), tp, dtype)
 
     def load(self, model: str, config: str | None = None) -> Endpoint:
         """Load `model` on your own server, from its files as they are now."""

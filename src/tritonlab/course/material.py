@@ -7,6 +7,8 @@ from tritonlab.errors import LabError
 _PACKAGE = Path(__file__).resolve().parents[1]
 IN_CHECKOUT = not (_PACKAGE / "material").is_dir()
 ROOT = _PACKAGE.parents[1] if IN_CHECKOUT else _PACKAGE / "material"
+FT_REPOSITORY = "engines/fastertransformer/model_repository"
+REPOSITORIES = ("model_repository", FT_REPOSITORY, "practice")
 
 
 def lessons() -> dict[str, Path]:

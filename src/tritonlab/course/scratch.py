@@ -15,7 +15,7 @@ class Scratch:
     """A fresh copy of the course's own `model`, whatever the learner has done to theirs."""
 
     def __init__(self, workspace: Path, model: str, config_name: str | None = None) -> None:
-        originals = [material.ROOT / "model_repository", material.ROOT / "practice"]
+        originals = [material.ROOT / name for name in material.REPOSITORIES]
         self._original = repository.model_folder(originals, model)
         self._workspace = workspace
         self.name = f"scratch-{model}"

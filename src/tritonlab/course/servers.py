@@ -7,9 +7,10 @@ from tritonlab.course import material, shared, weights
 from tritonlab.course.tracks import Track, own_track
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, Endpoint, repository
-from tritonlab.server.remote import RemoteServer, shared_url
+from tritonlab.server.remote import FT, RemoteServer, shared_url
 
 _COURSE = material.ROOT / "model_repository"
+_FT_MODELS = {path.name for path in material.ROOT.glob("engines/fastertransformer/*_repository/*")}
 
 # Kept for the kernel's life, so that running the set-up cell again leaves addresses valid.
 _own: dict[tuple[Path, str, str | None], EmbeddedServer] = {}
@@ -18,7 +19,7 @@ _own: dict[tuple[Path, str, str | None], EmbeddedServer] = {}
 class Servers:
     def __init__(self, workspace: Path, track: Track) -> None:
         self._workspace, self._served_track, self._track = workspace, track, own_track(track)
-        self._repositories = [workspace / n for n in ("model_repository", "practice", "scratch")]
+        self._repositories = [workspace / n for n in (*material.REPOSITORIES, "scratch")]
         (workspace / "scratch").mkdir(exist_ok=True)
         self._files: dict[tuple[str, str | None], dict[Path, int]] = {}  # as last loaded
         self.shared = RemoteServer(shared_url()) if shared_url() else None
@@ -45,9 +46,13 @@ class Servers:
         return _own[key]
 
     def serve(self, model: str, config: str | None) -> Endpoint:
+        if model in _FT_MODELS:
+            return self._serve_ft(model, config)
         # The course's files, not the learner's: the shared server never sees their edits.
         folder = repository.find_models([_COURSE]).get(model)
         if not self.shared or not folder:
+            return self.load(model, config)
+        if shared.is_optional(model) and not self.shared.serves(model):
             return self.load(model, config)
         if config is not None:
             repository.require_config_name(_COURSE.iterdir(), config)
@@ -55,17 +60,28 @@ class Servers:
         name = variant if self.shared.serves(variant) else model
         return self.shared.endpoint(name, repository.read_config(folder, config))
 
+    def _serve_ft(self, model: str, config: str | None) -> Endpoint:
+        if shared_url(FT) and config is None:
+            return RemoteServer(shared_url(FT), FT).endpoint(model)
+        if model == "gptj":
+            raise LabError(
+                "Only the real engine runs gptj. Start it with `docker compose --profile gptj up`, "
+                "and use that JupyterLab."
+            )
+        return self.load(model, config or "cpu")
+
     def find_shared(self, model: str, config: str | None) -> Endpoint | None:
         if self.shared and model in repository.find_models([_COURSE]):
             self.shared.version()  # a dead server must not pass for one without this model
             with contextlib.suppress(LabError):
-                return self.serve(model, config)
+                return self.serve(model, config) if self.shared.serves(model) else None
         return None
 
     def unload(self, model: str, config: str | None) -> None:
         repository.model_folder(self._repositories, model)
+        config = config or ("cpu" if model in _FT_MODELS else None)  # as `serve` chose
         # What the shared server had needs no unloading, nor a server of our own for that.
-        if not self.shared or (self._workspace, self._track.name, config) in _own:
+        if (self._workspace, self._track.name, config) in _own:
             self.own(config).unload(model)
 
     def load(self, model: str, config: str | None) -> Endpoint:

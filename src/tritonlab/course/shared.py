@@ -4,6 +4,7 @@ import secrets
 import shutil
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from tritonlab.course import material, weights
 from tritonlab.course.tracks import Track
@@ -27,9 +28,20 @@ def config_or_none(name: str | None) -> str | None:
     return None if name in ("", "default") else name
 
 
+def _compared() -> dict[str, Any]:
+    return tomllib.loads((material.ROOT / "configs/shared.toml").read_text(encoding="utf-8"))
+
+
+def is_optional(model: str) -> bool:
+    """Whether only the gpu track's shared server has this model."""
+    return model in _compared()["gpu"]
+
+
 def plan(track: Track, config_name: str | None) -> dict[str, tuple[Path, str | None]]:
     """Each model to serve, with the course's folder and the config that it comes from."""
-    compared = tomllib.loads((material.ROOT / "configs/shared.toml").read_text(encoding="utf-8"))
+    compared = _compared()
+    gpu_only = compared.pop("gpu")
+    compared |= gpu_only if track.name == "gpu" else {}
     models = {name: track.models.get(name, name) for name in [*track.models, *compared]}
     served = {model: (_COURSE / model, config_name) for model in models.values()}
     if config_name is not None:

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from dataclasses import dataclass, field
+from typing import Any
 
 from tritonlab.course import material
 from tritonlab.errors import LabError
@@ -25,9 +26,18 @@ class Track:
         return bool(torch.cuda.is_available())
 
 
+def _tracks() -> dict[str, Any]:
+    return tomllib.loads((material.ROOT / "configs/tracks.toml").read_text(encoding="utf-8"))
+
+
+def models_with_roles() -> set[str]:
+    """The models that some track names. Every other model belongs to all tracks."""
+    return {model for track in _tracks().values() for model in track["models"].values()}
+
+
 def load_track(name: str | None = None) -> Track:
     name = (name or os.environ.get("TRITONLAB_TRACK") or "cpu").strip().lower()
-    tracks = tomllib.loads((material.ROOT / "configs/tracks.toml").read_text(encoding="utf-8"))
+    tracks = _tracks()
     if name not in tracks:
         raise LabError(not_found("track", name, tracks))
     return Track(name, **tracks[name])

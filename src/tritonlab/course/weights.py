@@ -12,15 +12,15 @@ from typing import Any
 
 from tritonlab.cache import cache_folder, make_once
 from tritonlab.course import material
-from tritonlab.course.tracks import Track, own_track
+from tritonlab.course.tracks import Track, load_track, models_with_roles, own_track
 from tritonlab.errors import LabError
 from tritonlab.server import repository
 
 _CACHE = "$TRITONLAB_CACHE/"
 _SMALL_LANGUAGE_ID = "fasttext-small-1"  # renumber it when the training changes
-_CONVERTED = re.compile(
-    rf"{re.escape(_CACHE)}ct2-(?P<type>int8|float32)/(?P<source>\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?)"
-)
+_HUB_ID = r"(?P<source>\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?)"
+_CONVERTED = re.compile(rf"{re.escape(_CACHE)}ct2-(?P<type>int8|float32)/{_HUB_ID}")
+_FT = re.compile(rf"{re.escape(_CACHE)}ft-(?P<type>fp32|fp16)/{_HUB_ID}/(?P<tp>[0-9]{{1,2}})-gpu/?")
 _FIRST_ROLES = ("language-id", "translator")  # those of lessons 01 and 02
 # Everything that the course's models read, and none of a hub repository's other formats.
 _HUB_FILES = ["*.json", "*.model", "*.safetensors", "model.bin"]
@@ -36,7 +36,11 @@ def prepare_model(folder: Path, track: Track, config_name: str | None = None) ->
 
 
 def _weights_of(folder: Path, track: Track, config_name: str | None) -> str:
-    weights = repository.parameters(repository.read_config(folder, config_name)).get("weights", "")
+    parameters = repository.parameters(repository.read_config(folder, config_name))
+    # The real engine's path is one in its own container, so only ours is prepared.
+    if _FT.fullmatch(checkpoint := parameters.get("model_checkpoint_path", "")):
+        return checkpoint
+    weights = parameters.get("weights", "")
     # Weights that the user chose stay, on any track.
     return track.weights.get(folder.name, weights) if weights.startswith(_CACHE) else weights
 
@@ -49,7 +53,7 @@ def prepare_local(track: Track) -> None:
 
 
 def prepare_track(track: Track) -> None:
-    """Prepare all of the track's models, under all of their configs."""
+    """Prepare every model but those of other tracks, under all of its configs."""
     for folder, config_name in _configs(track):
         prepare_model(folder, track, config_name)
 
@@ -61,7 +65,13 @@ def missing(track: Track) -> list[str]:
 
 
 def _configs(track: Track) -> list[tuple[Path, str | None]]:
-    folders = [material.ROOT / "model_repository" / model for model in track.models.values()]
+    folders = [
+        folder
+        for folder in repository.find_models(
+            material.ROOT / name for name in material.REPOSITORIES
+        ).values()
+        if folder.name in track.models.values() or folder.name not in models_with_roles()
+    ]
     return [
         (folder, config_name)
         for folder in folders
@@ -85,6 +95,9 @@ def prepare(weights: str) -> None:
         make_once(_SMALL_LANGUAGE_ID, _train_language_id)
     elif converted := _CONVERTED.fullmatch(weights):
         _convert_once(weights.removeprefix(_CACHE), converted["source"], converted["type"])
+    elif checkpoint := _FT.fullmatch(weights):
+        make = partial(_fill_ft, checkpoint["source"], int(checkpoint["tp"]), checkpoint["type"])
+        make_once(weights.removeprefix(_CACHE), make)
     elif weights.startswith(("/", ".", "$")):
         if not _is_here(weights):
             raise LabError(
@@ -93,6 +106,40 @@ def prepare(weights: str) -> None:
             )
     elif "/" in weights:  # anything else is some other model's own use of the name
         _download(weights)
+
+
+def source_folder(model: str) -> str:
+    """`model` if it is a folder, or else its download: at the course's revision, if it has one."""
+    if Path(model).expanduser().is_dir():
+        return str(Path(model).expanduser())
+    if not re.fullmatch(_HUB_ID, model):
+        raise LabError(
+            f"{model!r} is neither a folder nor a hub id. Write OWNER/NAME, such as "
+            "google-t5/t5-small, with @REVISION if you like."
+        )
+    track = load_track("cpu")
+    used = (_weights_of(folder, track, config_name) for folder, config_name in _configs(track))
+    return _download(next((w for w in used if w.lower().startswith(f"{model.lower()}@")), model))
+
+
+def convert_apart(model: str, out: Path, tp: int, dtype: str) -> Path:
+    """`tritonlab convert`, in a process of its own, which gives its memory back."""
+    source_folder(model)  # here, where a download's progress can be seen
+    options = ["--tp", str(tp), "--dtype", dtype, "--force", "--", model, str(out)]
+    command = [sys.executable, "-P", "-m", "tritonlab", "convert", *options]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        cause = done.stderr.rpartition("tritonlab: ")[2].strip()
+        raise LabError(cause or "The converter was killed. Check free memory, and try again.")
+    return out / f"{tp}-gpu"
+
+
+def _fill_ft(source: str, tp: int, dtype: str, folder: Path) -> None:
+    print(f"Converting {source.partition('@')[0]} to FT's format, once...", file=sys.stderr)
+    made = convert_apart(source, folder, tp, dtype)
+    for file in made.iterdir():
+        file.rename(folder / file.name)
+    made.rmdir()
 
 
 def _train_language_id(folder: Path) -> None:

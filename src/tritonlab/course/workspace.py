@@ -15,7 +15,7 @@ from tritonlab.errors import LabError
 FORMAT = 1
 MANIFEST = ".tritonlab.json"  # the SHA-256 of each file as we delivered it
 UPDATES = "course-updates"
-_FOLDERS = ("notebooks", "model_repository", "practice", "configs/bench", "data", "docs")
+_FOLDERS = ("notebooks", "model_repository", "engines", "practice", "configs/bench", "data", "docs")
 _LEFT_OUT = ("notebooks/exercises/", "notebooks/conftest.py", "docs/make_")
 
 

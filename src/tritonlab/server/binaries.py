@@ -96,6 +96,8 @@ def make_run_folder(repositories: list[Path]) -> Path:
     backend.mkdir(parents=True)
     for name in ("libtriton_python.so", "triton_python_backend_utils.py"):
         (backend / name).symlink_to(triton / "backends" / "python" / name)
+    # The engines' reference runtimes import this package, and the stub searches this folder.
+    (backend / "tritonlab").symlink_to(Path(__file__).resolve().parents[1])
     # A copy, because Triton may chmod the stub, which only its owner can do.
     stub = triton / "python_backend_stubs" / PYTHON_VERSION / "triton_python_backend_stub"
     shutil.copy(stub, backend)

@@ -8,6 +8,8 @@ MAX_CAUSES = 20
 _PREFIX = re.compile(r"([IWE])\d{4} [\d:.]+ +\d+ [\w.]+:\d+\] +(.*)")
 _PARSER_ERROR = re.compile(r"\[libprotobuf ERROR [^\]]*\] (.*)")
 
+_OTHER_PEOPLES_FRAME = re.compile(r"\n *(<frozen importlib|/\S*/backends/python/tritonlab/).*")
+
 # Printed at every start on a machine without a GPU.
 _HARMLESS = re.compile(
     "CudaDriverHelper|Unable to allocate pinned|CUDA memory pool|DCGM|NVML|CUDA driver version"
@@ -45,7 +47,7 @@ def _unquote(message: str) -> str:
 def root_cause(log: str) -> str:
     """The errors in `log`, earliest first, without noise. Empty if there are none."""
     causes = [
-        re.sub(r"\n *<frozen importlib.*", "", message).strip().removesuffix("\n\nAt:")
+        re.sub(_OTHER_PEOPLES_FRAME, "", message).strip().removesuffix("\n\nAt:")
         for level, message in entries(log)
         if (level == "E" or _CLUES.search(message)) and not _HARMLESS.search(message)
     ]

@@ -1,4 +1,4 @@
-"""Attach to a Triton that someone else runs, at TRITON_URL."""
+"""Attach to a Triton that someone else runs: the main one, or an engine's."""
 
 import os
 import re
@@ -10,6 +10,8 @@ import requests
 from tritonlab.errors import LabError
 from tritonlab.server.endpoint import Endpoint
 from tritonlab.server.network import LOOPBACK, bypass_proxy
+
+MAIN, FT = "TRITON_URL", "TRITON_FT_URL"  # the variables that hold their addresses
 
 
 def parse_address(variable: str, text: str) -> tuple[str, int]:
@@ -29,35 +31,38 @@ def parse_address(variable: str, text: str) -> tuple[str, int]:
     )
 
 
-def shared_url() -> str:
-    return os.environ.get("TRITON_URL", "").strip()
+def shared_url(variable: str = MAIN) -> str:
+    return os.environ.get(variable, "").strip()
 
 
-def _addresses(url: str) -> tuple[str, str]:
-    host, port = parse_address("TRITON_URL", url)
+def _addresses(url: str, variable: str) -> tuple[str, str]:
+    host, port = parse_address(variable, url)
     grpc_host, grpc_port = host, port + 1
-    if grpc_url := os.environ.get("TRITON_GRPC_URL"):
-        grpc_host, grpc_port = parse_address("TRITON_GRPC_URL", grpc_url)
+    grpc_variable = variable.replace("_URL", "_GRPC_URL")
+    if grpc_url := os.environ.get(grpc_variable):
+        grpc_host, grpc_port = parse_address(grpc_variable, grpc_url)
     return f"{host}:{port}", f"{grpc_host}:{grpc_port}"
 
 
 def shared_endpoint(model: str, address: str) -> Endpoint | None:
-    """`model` on the shared server, if `address` is one of that server's two."""
-    if not shared_url():
-        return None
-    addresses = _addresses(shared_url())
-    given, *known = (
-        text.lower().removeprefix("http://").replace("localhost:", f"{LOOPBACK}:")
-        for text in (address, *addresses)
-    )
-    return Endpoint(model, *addresses) if given in known else None
+    """`model` on a shared server, if `address` is one of such a server's two."""
+    for variable in filter(shared_url, (MAIN, FT)):
+        addresses = _addresses(shared_url(variable), variable)
+        given, *known = (
+            text.lower().removeprefix("http://").replace("localhost:", f"{LOOPBACK}:")
+            for text in (address, *addresses)
+        )
+        if given in known:
+            return Endpoint(model, *addresses)
+    return None
 
 
 class RemoteServer:
     """Only ever reads from the server: nothing here loads, unloads or stops anything."""
 
-    def __init__(self, url: str) -> None:
-        self.http, self.grpc = _addresses(url)
+    def __init__(self, url: str, variable: str = MAIN) -> None:
+        self._variable = variable
+        self.http, self.grpc = _addresses(url, variable)
         for address in (self.http, self.grpc):
             bypass_proxy(address.rpartition(":")[0].strip("[]"))
         self.version()
@@ -72,15 +77,15 @@ class RemoteServer:
             raise self._unreachable("what answers there is not Triton")
         return str(about["version"])
 
-    def endpoint(self, model: str, expected_config: dict[str, Any]) -> Endpoint:
+    def endpoint(self, model: str, expected_config: dict[str, Any] | None = None) -> Endpoint:
         """The model's address, if the server runs it the way `expected_config` says."""
         live = self._get(f"/models/{quote(model)}/config")
         if live is None:
             raise LabError(
                 f"The Triton at {self.http} does not serve {model!r}. "
-                "Have it loaded there, or unset TRITON_URL to use a server of your own."
+                f"Have it loaded there, or unset {self._variable} to use a server of your own."
             )
-        if _scheduling(live) != _scheduling(expected_config):
+        if expected_config is not None and _scheduling(live) != _scheduling(expected_config):
             raise LabError(
                 f"The Triton at {self.http} serves {model!r} with {_scheduling(live)}, but this "
                 f"lesson needs {_scheduling(expected_config)}. Have it started by `tritonlab "
@@ -99,9 +104,9 @@ class RemoteServer:
 
     def _unreachable(self, reason: str) -> LabError:
         return LabError(
-            f"TRITON_URL names {self.http}, but {reason}. In a class, tell the instructor. "
-            "Give Triton's HTTP port (8000 by default), or unset TRITON_URL to use a server of "
-            "your own."
+            f"{self._variable} names {self.http}, but {reason}. In a class, tell the instructor. "
+            f"Give Triton's HTTP port (8000 by default), or unset {self._variable} to use a "
+            "server of your own."
         )
 
 

@@ -1,0 +1,1 @@
+"""Inference engines' checkpoint formats, and CPU reference runtimes for them."""
