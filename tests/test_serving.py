@@ -7,12 +7,12 @@ import sys
 
 import pytest
 import requests
-from helpers import ROOT, Footprint, ask, started, tritonlab, write_model
+from helpers import CONFIG, ROOT, Footprint, ask, started, tritonlab, write_model
 
 from tritonlab import LabError
 from tritonlab.bench import perf_analyzer
 from tritonlab.course import Lesson
-from tritonlab.server import EmbeddedServer, Endpoint, network
+from tritonlab.server import EmbeddedServer, Endpoint, live, network
 from tritonlab.server.calls import call
 
 LID = "fasttext-language-identification"
@@ -123,6 +123,20 @@ def test_perf_analyzer_sends_the_requests_that_it_reports(shared_port, capsys):
     )
     assert served() - before == len(run.latencies_ms) == 30
     assert f"$ perf_analyzer -m {LID}" in capsys.readouterr().out
+
+
+def test_an_export_that_a_nan_cuts_short_is_measured_again_or_explained(tmp_path):
+    config = CONFIG.replace('"OUT", data_type: TYPE_STRING', '"OUT", data_type: TYPE_FP32')
+    for name, number in [("once", 'next(NUMBERS, "1")'), ("always", '"nan"')]:
+        folder = write_model(tmp_path, name, number, top='NUMBERS = iter(["nan"])', config=config)
+        code = folder / "1/model.py"
+        code.write_text(code.read_text().replace("dtype=object", "dtype=np.float32"))
+    with EmbeddedServer(tmp_path, models=["once", "always"]) as server:
+        flags = f"-i grpc -u {server.grpc} --request-count 3"
+        assert len(perf_analyzer(f"-m once {flags}").latencies_ms) == 3
+        assert live.counters(server.endpoint("once")).answered == 6
+        with pytest.raises(LabError, match="cannot write NaN"):
+            perf_analyzer(f"-m always {flags}")
 
 
 @pytest.mark.parametrize(("flags", "cause"), [("-m nope", "nope"), (f"-m {LID} --nope", "--nope")])

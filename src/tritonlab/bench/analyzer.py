@@ -1,5 +1,6 @@
 """Run perf_analyzer and read what it exports."""
 
+import contextlib
 import json
 import math
 import os
@@ -26,6 +27,7 @@ from tritonlab.server.network import LOOPBACK, bypass_proxy
 
 QUIET_SECONDS = 3  # a longer run shows that it is still going
 MAX_MEGABYTES = 1500  # an overloaded server holds about as much again
+ATTEMPTS = 4
 
 
 class AnalyzerFailed(LabError):
@@ -60,6 +62,20 @@ def execute(
 
     With `model`, a single run gets that model's counters too.
     """
+    # It stops writing its export at a NaN. For a float output that a model declares and leaves
+    # out, as FasterTransformer's do, it exports stray memory, which is now and then a NaN.
+    for _ in range(ATTEMPTS):
+        with contextlib.suppress(json.JSONDecodeError):
+            return _in_turn(words, timeout, folder, model)
+    raise AnalyzerFailed(
+        f"perf_analyzer left its export unfinished {ATTEMPTS} times. It cannot write NaN or "
+        "infinity: check the model's float outputs, and the inputs that cause them."
+    )
+
+
+def _in_turn(
+    words: Sequence[str], timeout: float, folder: Path | None, model: Endpoint | None
+) -> tuple[str, list[Run]]:
     load = sharing.shared_load(words)
     if load is None:
         return _counted(words, timeout, folder, model)
