@@ -134,6 +134,12 @@ def test_sampling_follows_top_k_top_p_and_temperature(server, kind):
     assert set(drawn(runtime_top_p=1, temperature=0)) == {int(ranked.indices[0])}
 
 
+def test_all_64_bits_of_a_seed_count(server):
+    drawing = {"runtime_top_p": 1, "temperature": 100, "random_seed": [7, 7, 7 + 2**32]}
+    first, same, other = new_tokens(server, "gpt", [PROMPTS[0]] * 3, **drawing)
+    assert first == same != other
+
+
 @both
 def test_log_probabilities_are_among_the_top_k_and_their_sum_among_all(server, kind):
     asked = {"runtime_top_k": 5, "random_seed": 2**63 + 1, "is_return_log_probs": True}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import (
     LogitsProcessorList,
@@ -75,7 +76,9 @@ class _Sampler:
     def __init__(self, model: Any, row: Row) -> None:
         self.row, self.beam, self.finished = row, Beam(), False
         self.context = _context(model, row)
-        self.random = torch.Generator().manual_seed(row.seed)
+        # PyTorch would ignore the upper half of a 64-bit seed, so mix that in.
+        (seed,) = np.random.SeedSequence(row.seed).generate_state(1)
+        self.random = torch.Generator().manual_seed(int(seed))
 
     def pick(self, scores: Any) -> int:
         row, beam = self.row, self.beam
