@@ -1,5 +1,6 @@
 # docker compose up                  Triton on a GPU, with JupyterLab and Prometheus
 # docker compose --profile cpu up    JupyterLab alone, with no GPU: for macOS and Windows
+# docker compose --profile fastertransformer up    the first, with that engine too; or `gptj`
 # ./lab class up                     the `class` profile: JupyterHub in place of JupyterLab
 #
 # Settings are in .env.example, and the manual is docs/compose.md.
@@ -31,11 +32,31 @@ x-jupyterlab: &jupyterlab
     interval: 10s
     start_period: 15m
 
+# No ports: this old Triton has published flaws, so only the stack's containers may reach it.
+x-fastertransformer: &fastertransformer
+  build:
+    context: docker
+    dockerfile: fastertransformer.Dockerfile
+    args: { FT_GPUS: "${FT_GPUS:-75,80,86,89,90}" }
+  user: *user
+  command: [tritonserver, --model-repository=/models]
+  shm_size: 1gb
+  ulimits: { memlock: -1 }
+  deploy:
+    resources:
+      reservations:
+        # One: the backend refuses to see more GPUs than it uses.
+        devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+  healthcheck:
+    test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
+    interval: 10s
+    start_period: 15m
+
 services:
   # Refuses a misspelt CONFIG_NAME, then writes Triton's repository and the instructor's key.
   prepare:
     <<: *course
-    profiles: ["", gpu, class]
+    profiles: ["", gpu, class, fastertransformer]
     command:
       - tritonlab
       - share
@@ -48,14 +69,14 @@ services:
   # Gets the rest of what the lessons need.
   weights:
     <<: *course
-    profiles: ["", gpu, class]
+    profiles: ["", gpu, class, fastertransformer]
     command: [tritonlab, fetch, "--track=${TRACK:-gpu}"]
     volumes: ["weights:/weights"]
     depends_on:
       prepare: { condition: service_completed_successfully }
 
   triton:
-    profiles: ["", gpu, class]
+    profiles: ["", gpu, class, fastertransformer]
     image: tritonlab-triton:${TRITON_TAG:-26.07}
     pull_policy: never
     build:
@@ -94,7 +115,7 @@ services:
       prepare: { condition: service_completed_successfully }
 
   prometheus:
-    profiles: ["", gpu, class]
+    profiles: ["", gpu, class, fastertransformer]
     image: prom/prometheus:v3.5.0
     user: nobody
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
@@ -118,6 +139,58 @@ services:
     profiles: [cpu]
     environment:
       TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+
+  convert-t5: &convert
+    <<: *course
+    profiles: [fastertransformer]
+    command: [tritonlab, convert, google-t5/t5-small, /weights/ft/t5, --force]
+    volumes: ["weights:/weights"]
+
+  convert-gpt:
+    <<: *convert
+    command: [tritonlab, convert, distilbert/distilgpt2, /weights/ft/gpt, --force]
+
+  fastertransformer:
+    <<: *fastertransformer
+    profiles: [fastertransformer]
+    volumes: ["weights:/weights:ro", "./engines/fastertransformer/model_repository:/models:ro"]
+    depends_on:
+      convert-t5: { condition: service_completed_successfully }
+      convert-gpt: { condition: service_completed_successfully }
+
+  lab-ft:
+    <<: *jupyterlab
+    profiles: [fastertransformer]
+    environment:
+      TRITON_URL: triton:8000
+      TRITON_FT_URL: fastertransformer:8000
+      TRITONLAB_TRACK: ${TRACK:-gpu}
+      TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+      TRITONLAB_TURNS: /tmp/turns # one queue, because the two servers share a GPU
+    depends_on:
+      <<: *needs-triton
+      fastertransformer: { condition: service_healthy }
+
+  convert-gptj:
+    <<: *convert
+    profiles: [gptj]
+    command: [/opt/tritonlab/engines/fastertransformer/convert-gptj, /weights/ft/gptj]
+
+  gptj:
+    <<: *fastertransformer
+    profiles: [gptj]
+    volumes: ["weights:/weights:ro", "./engines/fastertransformer/gptj_repository:/models:ro"]
+    depends_on:
+      convert-gptj: { condition: service_completed_successfully }
+
+  lab-gptj:
+    <<: *jupyterlab
+    profiles: [gptj]
+    environment:
+      TRITON_FT_URL: gptj:8000
+      TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+    depends_on:
+      gptj: { condition: service_healthy }
 
   # Start this one with ./lab class up, which makes the seats and sets the CLASS_ variables.
   hub:

@@ -3,8 +3,9 @@ FROM mambaorg/micromamba:2.3.2 AS micromamba
 
 FROM ubuntu:24.04
 COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
+# g++ is for torch.compile, in lesson 08.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl \
+    && apt-get install -y --no-install-recommends ca-certificates curl g++ \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /opt/tritonlab

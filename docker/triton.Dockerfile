@@ -2,7 +2,7 @@
 ARG TRITON_TAG=26.07
 FROM nvcr.io/nvidia/tritonserver:${TRITON_TAG}-py3
 
-# fastText is published only as source.
+# fastText is published only as source, and torch.compile needs a compiler too.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ python3-dev \
     && rm -rf /var/lib/apt/lists/*

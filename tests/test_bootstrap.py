@@ -134,7 +134,17 @@ def test_without_conda_checks_for_python_and_a_compiler_first(machine):
 
 
 @pytest.mark.parametrize(
-    "command", [["shellcheck", "lab", ".ci/run", "docker/guarded"], ["actionlint"]]
+    "command",
+    [
+        [
+            "shellcheck",
+            "lab",
+            ".ci/run",
+            "docker/guarded",
+            "engines/fastertransformer/convert-gptj",
+        ],
+        ["actionlint"],
+    ],
 )
 def test_scripts_and_workflows_pass_their_linters(command):
     if not shutil.which(command[0]):

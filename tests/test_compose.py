@@ -13,9 +13,16 @@ from helpers import ROOT, run, tritonlab
 
 from tritonlab.classroom import containers, preflight
 from tritonlab.classroom.room import Room, Settings
+from tritonlab.server import repository
 
 STACK = {"prepare", "weights", "triton", "prometheus"}
-PROFILES = {"gpu": STACK | {"lab"}, "cpu": {"lab-cpu"}, "class": STACK | {"hub"}}
+PROFILES = {
+    "gpu": STACK | {"lab"},
+    "cpu": {"lab-cpu"},
+    "class": STACK | {"hub"},
+    "fastertransformer": STACK | {"convert-t5", "convert-gpt", "fastertransformer", "lab-ft"},
+    "gptj": {"convert-gptj", "gptj", "lab-gptj"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +45,26 @@ def test_nothing_is_root_open_to_the_network_or_given_a_password(services):
         assert service["user"] in ("1000:1000", "nobody")
         assert {port["host_ip"] for port in service.get("ports", [])} <= {"127.0.0.1"}
         assert not re.search("(?i)token|password|key", str(service.get("environment")))
-        assert "healthcheck" in service or name in ("prepare", "weights")
+        assert "healthcheck" in service or name.startswith(("prepare", "weights", "convert-"))
+
+
+@pytest.mark.parametrize("engine", ["fastertransformer", "gptj"])
+def test_an_engine_is_unpublished_and_reads_what_was_converted_for_it(services, engine):
+    service = services[engine]
+    assert "ports" not in service
+    (models,) = (Path(v["source"]) for v in service["volumes"] if v["target"] == "/models")
+    configs = [repository.read_config(folder) for folder in models.iterdir()]
+    read = {repository.parameters(config)["model_checkpoint_path"] for config in configs}
+    words = [word for name in service["depends_on"] for word in services[name]["command"]]
+    assert read == {f"{word}/1-gpu" for word in words if word.startswith("/weights/")}
+    (lab,) = (s for s in services.values() if engine in s.get("depends_on", {}))
+    assert lab["environment"]["TRITON_FT_URL"] == f"{engine}:8000"
+
+
+def test_the_gptj_preset_runs_no_converter_but_the_pinned_one(tmp_path):
+    (tmp_path / "huggingface_gptj_ckpt_convert.py").write_text("print('something else')")
+    done = run([ROOT / "engines/fastertransformer/convert-gptj", tmp_path, tmp_path])
+    assert (done.returncode, done.stdout, "Delete it" in done.stderr) == (1, "", True)
 
 
 def test_a_class_publishes_only_its_hub_and_mounts_its_own_folder(tmp_path, services):
@@ -69,7 +95,7 @@ def test_every_mounted_or_copied_path_exists(services):
         if build := service.get("build"):
             text = Path(build["context"], build["dockerfile"]).read_text()
             sources = re.findall(r"(?m)^COPY (?!--from)(?:--\S+ )*(\S+) \S+$", text)
-            assert sources
+            assert len(sources) == len(re.findall("(?m)^COPY (?!--from)", text))
             paths += [Path(build["context"], source) for source in sources]
         words = service.get("command") or []
         paths += [ROOT / w.removeprefix("/opt/tritonlab/") for w in words if w.startswith("/opt/")]

@@ -13,17 +13,18 @@ concurrency: gpu
 jobs:
   lessons:
     runs-on: [self-hosted, linux, gpu]
-    timeout-minutes: 180
+    timeout-minutes: 300
     env:
       COMPOSE_PROJECT_NAME: tritonlab-ci
+      COMPOSE_PROFILES: fastertransformer
       TRACK: gpu
     steps:
       - uses: actions/checkout@v4
       - run: nvidia-smi
       - run: docker compose up --build --detach --wait
       - name: Every lesson on the gpu track, with its answers
-        run: docker compose exec -T lab tritonlab run all --solutions
+        run: docker compose exec -T lab-ft tritonlab run all --solutions
       - if: failure()
-        run: docker compose logs triton
+        run: docker compose logs triton fastertransformer
       - if: always()
         run: docker compose down
