@@ -7,6 +7,7 @@ import contextlib
 import shutil
 from functools import partial
 
+import numpy as np
 import pytest
 from helpers import Footprint, eventually
 
@@ -28,6 +29,17 @@ CODE, CONFIG = "1/model.py", "config.pbtxt"
 
 def answer_but(name, file, old, new):
     return [*EXERCISES[name][1].answer, Edit(file, old, new)]
+
+
+def answer_with(name, old, new):
+    def attempt(lid, *arguments):
+        import torch
+
+        names = {"np": np, "torch": torch}
+        exec(Edit("the answer", old, new).applied_to(EXERCISES[name][1].answer), names)
+        return list(names.values())[-1](*arguments)
+
+    return attempt
 
 
 MODEL_MISTAKES = [
@@ -62,6 +74,13 @@ MODEL_MISTAKES = [
     ("shout-lines", [Edit(CODE, "[await self.shout(line)", "[await self.shout(line.strip())")], "ran 5 times"),
     ("relay", answer_but("relay", CODE, "pb_utils.TritonError(answer.error().message(), code)", "answer.error()"), "blames the server"),
     ("sort-first", EXERCISES["sort-first"][1].answer[:1], "hand one caller another's text"),
+    ("repeat", answer_but("repeat", CODE, ' or set(given) - {"times"}', ""), "tiems"),
+    ("repeat", answer_but("repeat", CODE, "type(times) is not int or ", ""), "fail its whole batch"),
+    ("buckets", answer_but("buckets", CODE, "[0.0]", "[1.0]"), "adds nothing"),
+    ("buckets", answer_but("buckets", CODE, "(16, 32, 64)", "(64,)"), "smallest bucket"),
+    ("t5-two-ranks", EXERCISES["t5-two-ranks"][1].answer[:1], "mark it as optional"),
+    ("gpt-seeds", [Edit(CONFIG, "TYPE_INT32", "TYPE_UINT32")], "how many bytes"),
+    ("gpt-seeds", EXERCISES["gpt-seeds"][1].answer[:2], "ragged"),
 ]  # fmt: skip
 # Each takes the language identifier's answer to the text, and the text.
 CELL_MISTAKES = [
@@ -81,6 +100,12 @@ FUNCTION_MISTAKES = [
     ("quality-gate", lambda lid, new, old, right: True, "list of its own"),
     ("quality-gate", lambda lid, new, old, right: abs(bleu(new, right) - bleu(old, right)) <= 0.5, "Allow any rise"),
     ("quality-gate", lambda lid, new, old, right: bleu(new, right) >= bleu(old, right), "should be True"),
+    ("capture-safe", lambda lid, hidden: hidden, "Its result differs"),
+    ("capture-safe", answer_with("capture-safe", "count, count, device=hidden.device)", "count, count).to(hidden)"), "from ones() still starts on the CPU"),
+    ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight, ranks"), "Transpose it first"),
+    ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight.T.ravel(), ranks"), "whole columns"),
+    ("word-lists", answer_with("word-lists", "np.cumsum", "np.array"), "FT would read"),
+    ("word-lists", answer_with("word-lists", "-1, dtype", "0, dtype"), "and then -1s"),
 ]  # fmt: skip
 
 

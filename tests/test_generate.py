@@ -19,7 +19,8 @@ SHORT = "translate English to German: The house is small."
 LONG = "summarize: " + "The ferry left late because of fog, and nobody minded much. " * 3
 NOTE_CALLS = (
     "        outputs = self.model.generate(",
-    '        print("call of", len(rows), shape, flush=True)\n        outputs = self.model.generate(',
+    '        print("call of", len(rows), shape, flush=True)\n'
+    "        outputs = self.model.generate(",
 )
 
 

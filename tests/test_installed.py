@@ -56,7 +56,7 @@ def test_after_fetch_the_lessons_run_with_no_network():
     if not shutil.which("ip") or run([*isolate, "true"]).returncode:
         pytest.skip("needs the `ip` command, and the right to make a network namespace")
     succeed(tritonlab("fetch"))
-    # Between them, these three use everything that is downloaded.
-    lessons = [sys.executable, "-m", "tritonlab", "run", "02", "06", "07", "--quick", "--solutions"]
+    # Between them, these load weights in every way that the course does.
+    lessons = [sys.executable, "-m", "tritonlab", "run", "02", "06", "09", "--quick", "--solutions"]
     offline = [*isolate, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *lessons]
-    assert "Lesson 07 ran" in succeed(run(offline))
+    assert "Lesson 09 ran" in succeed(run(offline))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tritonlab.cli import foreground
 from tritonlab.course import weights
-from tritonlab.course.tracks import load_track
+from tritonlab.course.tracks import load_track, models_with_roles
 from tritonlab.course.workspace import open_workspace
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, network, repository
@@ -28,6 +28,9 @@ def serve_in_foreground(
     if not models:
         is_course = set(track.models.values()) <= set(folders)
         models = list(track.models.values() if is_course else folders)
+        if config_name and is_course:  # a model with no role, if the name is one of its configs
+            named = {file.parents[1].name for file in path.glob(f"*/configs/{config_name}.pbtxt")}
+            models += sorted(named - models_with_roles())
     if not models:
         raise LabError(f"{path} holds no model. Each needs a folder, such as NAME/1/model.py.")
     overrides = {

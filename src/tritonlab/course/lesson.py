@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from datetime import date
@@ -39,6 +40,7 @@ class Lesson:
         self._number = material.lesson_number(str(number))
         self._track = load_track(track)
         self.quick = quick
+        warnings.filterwarnings("ignore", "IProgress not found")  # plain progress bars will do
         self.workspace = open_workspace(workspace)
         os.chdir(self.workspace)
         self._exercises = load_exercises(self._number)

@@ -49,8 +49,9 @@ class EmbeddedServer:
     ) -> None:
         self._repositories = [Path(path).resolve() for path in repositories]
         self._config_name = config_name
+        usual = 600 if config_name == "compiled" else 120  # a first compilation takes minutes
         self._timeout = (
-            positive_number("TRITONLAB_LOAD_TIMEOUT", 120) if timeout is None else timeout
+            positive_number("TRITONLAB_LOAD_TIMEOUT", usual) if timeout is None else timeout
         )
         self._gpu = gpu
         self._options = list(options)
