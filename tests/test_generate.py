@@ -17,6 +17,10 @@ from tritonlab.server.calls import call, call_together
 params = runpy.run_path(str(ROOT / "model_repository/t5-generate/1/params.py"))
 SHORT = "translate English to German: The house is small."
 LONG = "summarize: " + "The ferry left late because of fog, and nobody minded much. " * 3
+PYTHON_IN_A_SPACED_FOLDER = """
+import sysconfig
+sysconfig.get_config_vars().update(prefix="/my course", LIBDIR="/my course/lib")
+"""
 NOTE_CALLS = (
     "        outputs = self.model.generate(",
     '        print("call of", len(rows), shape, flush=True)\n'
@@ -42,7 +46,7 @@ def server(tmp_path_factory, cpu_weights):
     models = tmp_path_factory.mktemp("models")
     for name, config in [("plain", None), ("compiled", "compiled")]:
         code = copy_with_config("t5-generate", config, models / name) / "1/model.py"
-        code.write_text(code.read_text().replace(*NOTE_CALLS))
+        code.write_text(code.read_text().replace(*NOTE_CALLS) + PYTHON_IN_A_SPACED_FOLDER)
     with EmbeddedServer(models, models=["plain"], timeout=600) as server:
         yield server
 

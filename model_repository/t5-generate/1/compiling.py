@@ -4,6 +4,8 @@ import locale
 import os
 import re
 import shutil
+import sys
+import sysconfig
 from typing import Any
 
 from params import MAX_NEW_TOKENS
@@ -46,6 +48,8 @@ def options(on_gpu: bool) -> dict[str, Any]:
 def prepare_compiler() -> None:
     # A model's Python reads files as ASCII, and some of the compiler's templates are not.
     locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
+    # It passes these two to g++ unquoted. The course starts Python by a path with no spaces.
+    sysconfig.get_config_vars().update(prefix=sys.base_prefix, LIBDIR=f"{sys.base_prefix}/lib")
     if not shutil.which(os.environ.get("CXX", "g++")):
         raise ValueError(
             "torch.compile needs a C++ compiler. On Debian or Ubuntu: sudo apt install g++"
