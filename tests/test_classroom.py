@@ -151,7 +151,8 @@ def test_memory_is_judged_against_the_seats(room):
 def test_missing_weights_are_named(tmp_path):
     done = tritonlab("fetch", "--check", env={"TRITONLAB_CACHE": tmp_path, "HF_HOME": tmp_path})
     assert (done.returncode, list(tmp_path.glob("*/*"))) == (1, [])
-    assert "fasttext-small-1, google-t5/t5-small@" in done.stderr
+    for name in ("/fasttext-small-1", " google-t5/t5-small@", "/ft-fp32/distilbert/distilgpt2@"):
+        assert name in done.stderr
 
 
 def test_check_sees_a_crashed_model_a_missing_one_and_open_controls(room, cpu_weights):

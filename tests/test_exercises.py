@@ -76,6 +76,8 @@ MODEL_MISTAKES = [
     ("sort-first", EXERCISES["sort-first"][1].answer[:1], "hand one caller another's text"),
     ("repeat", answer_but("repeat", CODE, ' or set(given) - {"times"}', ""), "tiems"),
     ("repeat", answer_but("repeat", CODE, "type(times) is not int or ", ""), "fail its whole batch"),
+    ("repeat", answer_but("repeat", CODE, "type(times) is not int", "not isinstance(times, int)"), "True is an int"),
+    ("buckets", answer_but("buckets", CODE, "width >= len", "width > len"), "fails at length 64"),
     ("buckets", answer_but("buckets", CODE, "[0.0]", "[1.0]"), "adds nothing"),
     ("buckets", answer_but("buckets", CODE, "(16, 32, 64)", "(64,)"), "smallest bucket"),
     ("t5-two-ranks", EXERCISES["t5-two-ranks"][1].answer[:1], "mark it as optional"),
@@ -104,6 +106,7 @@ FUNCTION_MISTAKES = [
     ("capture-safe", answer_with("capture-safe", "count, count, device=hidden.device)", "count, count).to(hidden)"), "from ones() still starts on the CPU"),
     ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight, ranks"), "Transpose it first"),
     ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight.T.ravel(), ranks"), "whole columns"),
+    ("rank-files", answer_with("rank-files", "weight.T, ranks", "weight.T, 2"), "one for each rank"),
     ("word-lists", answer_with("word-lists", "np.cumsum", "np.array"), "FT would read"),
     ("word-lists", answer_with("word-lists", "-1, dtype", "0, dtype"), "and then -1s"),
 ]  # fmt: skip

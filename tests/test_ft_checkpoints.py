@@ -204,7 +204,9 @@ def test_the_commands(tmp_path):
     assert tritonlab("validate", "out/3-gpu", cwd=tmp_path).returncode == 0
     for arguments, message in [
         (["validate", "out/3-gpu", "--tp", "6"], "dense.weight.5.bin: missing"),
+        (["validate", "out/3-gpu", "--tp", "1"], "converted for tensor-parallel size 3, not 1"),
         (["validate", "out"], "Name out/3-gpu."),
+        (["validate", "out/1-gpu"], "no folder out/1-gpu. Name out/3-gpu."),
         (["convert", "t5 small", "out"], "neither a folder nor a hub id"),
     ]:
         done = tritonlab(*arguments, cwd=tmp_path)

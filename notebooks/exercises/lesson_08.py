@@ -42,17 +42,25 @@ def check_repeat(model: Endpoint) -> None:
                 f"{reply.message.strip()}\nTest for that case first, and raise a ValueError."
             )
         require_refusal(reply, settings)
+    if call(model, request('{"times": true}')).status == "OK":
+        raise Wrong(
+            'Nearly: {"times": true} got through. To isinstance(), True is an int. '
+            "Compare type(times) with int instead."
+        )
 
 
 def check_buckets(model: Endpoint) -> str:
     widths = set()
     for length in range(1, 65):
-        outputs = outputs_of(model, {"VALUES": np.full(length, 2, np.float32)})
+        try:
+            outputs = outputs_of(model, {"VALUES": np.full(length, 2, np.float32)})
+        except Wrong as problem:
+            raise Wrong(f"It fails at length {length}. {problem}") from None
         [total], [width], [graphs] = (outputs[name] for name in ("TOTAL", "WIDTH", "GRAPHS"))
         widths.add(width)
         if total != 4 * length:
             raise Wrong(
-                f"For {length} twos, TOTAL should be {4 * length}, not {total:g}. "
+                f"For [2] * {length}, TOTAL should be {4 * length}, not {total:g}. "
                 "Keep every value, and pad with a number that adds nothing."
             )
         if width > max(16, 2 * length):

@@ -26,6 +26,10 @@ def check_rank_files(rank_files: Callable[[Any, int], Any]) -> None:
         files = result_of(rank_files, weight, ranks)
         if not isinstance(files, list) or not all(isinstance(file, bytes) for file in files):
             raise Wrong("Return a list of bytes objects. An array's .tobytes() gives one.")
+        if len(files) != ranks:
+            raise Wrong(
+                f"With ranks={ranks} you gave {len(files)} file(s). Give one for each rank."
+            )
         if [len(file) for file in files] != [weight.nbytes // ranks] * ranks:
             raise Wrong(
                 f"For {ranks} rank(s) there should be {ranks} file(s) of {weight.nbytes // ranks} "

@@ -20,11 +20,13 @@ def validate(folder: str | Path, tp: int | None = None) -> list[str]:
     """
     folder = Path(folder)
     if not (folder / "config.ini").exists():
-        inside = [str(path.parent) for path in sorted(folder.glob("*-gpu/config.ini"))]
-        advice = f"Name {' or '.join(inside)}." if inside else "Name a folder such as OUT/1-gpu."
-        raise LabError(f"There is no config.ini in {folder}. {advice}")
+        around = folder if folder.is_dir() else folder.parent
+        near = [str(path.parent) for path in sorted(around.glob("*-gpu/config.ini"))]
+        advice = f"Name {' or '.join(near)}." if near else "Name a folder that `convert` wrote."
+        lacking = "config.ini in" if folder.is_dir() else "folder"
+        raise LabError(f"There is no {lacking} {folder}. {advice}")
+    named = re.fullmatch(r"([0-9]{1,4})-gpu", folder.resolve().name, re.IGNORECASE)
     if tp is None:
-        named = re.fullmatch(r"([0-9]{1,4})-gpu", folder.resolve().name, re.IGNORECASE)
         tp = int(named[1]) if named else 1
     ini = config_ini.read(folder / "config.ini")
     sections = config_ini.model_sections(ini)
@@ -39,6 +41,8 @@ def validate(folder: str | Path, tp: int | None = None) -> list[str]:
             problems += _file_problems(folder, ini, section, tp)
     if "decoder" in sections:
         problems += _t5_problems(folder, ini)
+    if problems and named and int(named[1]) != tp:
+        problems.insert(0, f"{named[0]}: converted for tensor-parallel size {named[1]}, not {tp}")
     return list(dict.fromkeys(problems))
 
 
