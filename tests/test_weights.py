@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from helpers import CONFIG, ROOT, tritonlab, write_model
 
@@ -51,5 +53,5 @@ def test_a_missing_folder_is_named(tmp_path):
 def test_an_unreachable_hub_says_what_to_do(tmp_path, closed_port):
     environment = {"HF_ENDPOINT": f"http://127.0.0.1:{closed_port}", "HF_HUB_CACHE": tmp_path}
     done = tritonlab("fetch", env=environment)
-    assert "Could not download google-t5/t5-small" in done.stderr
+    assert re.search(r"Could not download [\w-]+/[\w-]+@", done.stderr)
     assert "Traceback" not in done.stderr
