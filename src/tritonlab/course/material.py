@@ -4,11 +4,12 @@ from pathlib import Path
 
 from tritonlab.errors import LabError
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-IN_CHECKOUT = not (_PACKAGE / "material").is_dir()
-ROOT = _PACKAGE.parents[1] if IN_CHECKOUT else _PACKAGE / "material"
+PACKAGE = Path(__file__).resolve().parents[1]
+IN_CHECKOUT = not (PACKAGE / "material").is_dir()
+ROOT = PACKAGE.parents[1] if IN_CHECKOUT else PACKAGE / "material"
 FT_REPOSITORY = "engines/fastertransformer/model_repository"
-REPOSITORIES = ("model_repository", FT_REPOSITORY, "practice")
+LLM_REPOSITORY = "engines/tensorrt_llm/model_repository"
+REPOSITORIES = ("model_repository", FT_REPOSITORY, LLM_REPOSITORY, "practice")
 
 
 def lessons() -> dict[str, Path]:

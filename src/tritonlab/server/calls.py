@@ -1,8 +1,9 @@
 """Requests for checks and benchmarks. Lessons write their `tritonclient` calls in full."""
 
 import math
+import queue
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,19 +30,55 @@ class Reply:
 
 
 def call(model: Endpoint, request: Request, timeout: float = 60) -> Reply:
-    inputs = []
-    for name, value in request.items():
-        rows = value if isinstance(value, np.ndarray) else np.array(value, dtype=object, ndmin=1)
-        tensor = grpcclient.InferInput(name, rows.shape, np_to_triton_dtype(rows.dtype))
-        inputs.append(tensor.set_data_from_numpy(rows))
     with grpcclient.InferenceServerClient(model.grpc) as client:
         try:
-            result = client.infer(model.name, inputs, client_timeout=timeout)
+            return _reply(client.infer(model.name, _inputs(request), client_timeout=timeout))
         except InferenceServerException as error:
-            return Reply(status=error.status().removeprefix("StatusCode."), message=error.message())
-    datatypes = {output.name: output.datatype for output in result.get_response().outputs}
-    outputs = {name: _decoded(result.as_numpy(name).tolist()) for name in datatypes}
-    return Reply(outputs, datatypes=datatypes)
+            return _failure(error)
+
+
+def stream(
+    model: Endpoint, request: Request, timeout: float = 60, request_id: str = ""
+) -> Generator[Reply, None, None]:
+    """A decoupled model's responses, up to its final flag or an error. Closing this cancels."""
+    arrived: queue.Queue[tuple[Any, Any]] = queue.Queue()
+    with grpcclient.InferenceServerClient(model.grpc) as client:
+        client.start_stream(lambda result, error: arrived.put((result, error)), timeout)
+        try:
+            client.async_stream_infer(
+                model.name,
+                _inputs(request),
+                request_id=request_id,
+                enable_empty_final_response=True,
+            )
+            final = False
+            while not final:
+                result, error = arrived.get()
+                if error:
+                    yield _failure(error)
+                    return
+                if result.get_response().outputs:
+                    yield _reply(result)
+                final = result.get_response().parameters["triton_final_response"].bool_param
+        finally:
+            client.stop_stream(cancel_requests=True)
+
+
+def drain(model: Endpoint, request: Request, timeout: float = 60) -> list[Reply]:
+    """All of a decoupled model's responses. If it never ends, the last is DEADLINE_EXCEEDED.
+
+    tritonclient hides whether an error had the final flag, so this waits for Triton to close
+    the stream, which it does once every request has had that flag.
+    """
+    replies: list[Reply] = []
+    with grpcclient.InferenceServerClient(model.grpc) as client:
+        client.start_stream(
+            lambda result, error: replies.append(_failure(error) if error else _reply(result)),
+            timeout,
+        )
+        client.async_stream_infer(model.name, _inputs(request))
+        client.stop_stream()
+    return replies
 
 
 def call_together(
@@ -61,6 +98,26 @@ def call_together(
 
     with ThreadPoolExecutor(callers or len(requests)) as pool:
         return list(pool.map(send, requests))
+
+
+def _inputs(request: Request) -> list[Any]:
+    inputs = []
+    for name, value in request.items():
+        rows = value if isinstance(value, np.ndarray) else np.array(value, dtype=object, ndmin=1)
+        tensor = grpcclient.InferInput(name, rows.shape, np_to_triton_dtype(rows.dtype))
+        inputs.append(tensor.set_data_from_numpy(rows))
+    return inputs
+
+
+def _reply(result: Any) -> Reply:
+    datatypes = {output.name: output.datatype for output in result.get_response().outputs}
+    outputs = {name: _decoded(result.as_numpy(name).tolist()) for name in datatypes}
+    return Reply(outputs, datatypes=datatypes)
+
+
+def _failure(error: Any) -> Reply:
+    status = error.status() or "ERROR"  # within a stream, an error has only its message
+    return Reply(status=status.removeprefix("StatusCode."), message=error.message())
 
 
 def _decoded(value: Any) -> Any:

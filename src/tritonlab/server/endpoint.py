@@ -11,5 +11,11 @@ class Endpoint:
     http: str
     grpc: str
 
+    @property
+    def metrics(self) -> str:
+        """Two ports above HTTP, where the embedded server and a default Triton both have them."""
+        host, _, port = self.http.rpartition(":")
+        return f"{host}:{int(port) + 2}"
+
     def __repr__(self) -> str:
         return f"{self.name} is ready: HTTP on {self.http}, gRPC on {self.grpc}"

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 import requests
+from prometheus_client.parser import text_string_to_metric_families
 
 from tritonlab.errors import LabError
 from tritonlab.server.endpoint import Endpoint
@@ -52,6 +53,18 @@ def finished_requests(model: Endpoint) -> Counter[str]:
         for outcome in ("success", "fail"):
             finished[version["name"]] += version["inference_stats"][outcome]["count"]
     return finished
+
+
+def gauges(model: Endpoint, family: str) -> dict[str, float]:
+    """This model's metrics of one family, by the value of the label that tells them apart."""
+    page = requests.get(f"http://{model.metrics}/metrics", timeout=30).text
+    found = {}
+    for sample in (s for each in text_string_to_metric_families(page) for s in each.samples):
+        labels = dict(sample.labels)
+        if sample.name == family and labels.pop("model", None) == model.name:
+            labels.pop("version", None)
+            found[" ".join(labels.values())] = sample.value
+    return found
 
 
 def _read_counters(model: Endpoint) -> Counters:

@@ -11,7 +11,8 @@ from tritonlab.errors import LabError
 from tritonlab.server.endpoint import Endpoint
 from tritonlab.server.network import LOOPBACK, bypass_proxy
 
-MAIN, FT = "TRITON_URL", "TRITON_FT_URL"  # the variables that hold their addresses
+# The variables that hold their addresses.
+MAIN, FT, TRTLLM = "TRITON_URL", "TRITON_FT_URL", "TRITON_TRTLLM_URL"
 
 
 def parse_address(variable: str, text: str) -> tuple[str, int]:
@@ -46,7 +47,7 @@ def _addresses(url: str, variable: str) -> tuple[str, str]:
 
 def shared_endpoint(model: str, address: str) -> Endpoint | None:
     """`model` on a shared server, if `address` is one of such a server's two."""
-    for variable in filter(shared_url, (MAIN, FT)):
+    for variable in filter(shared_url, (MAIN, FT, TRTLLM)):
         addresses = _addresses(shared_url(variable), variable)
         given, *known = (
             text.lower().removeprefix("http://").replace("localhost:", f"{LOOPBACK}:")

@@ -65,7 +65,7 @@ def read_rows(tensors: Mapping[str, Any], config: Any) -> list[Row]:
         lengths = column("input_lengths", "uint32", 1, width)
         new_tokens = column("request_output_len", "uint32", 1, limit - width)
     prompts = [ids[:n].tolist() for ids, n in zip(tensors["input_ids"], lengths, strict=True)]
-    _require_known("input_ids", prompts, last_id)
+    require_known("input_ids", prompts, last_id)
     beam_widths = column("beam_width", "uint32", 1, MAX_BEAMS, 1)
     _require_all_equal("beam_width", beam_widths)
 
@@ -82,8 +82,8 @@ def read_rows(tensors: Mapping[str, Any], config: Any) -> list[Row]:
         column("len_penalty", "float32", -10, 10, 0.0),
         column("repetition_penalty", "float32", 0.001, 100, 1.0),
         column("random_seed", "uint64", 0, 2**64, 0),
-        _word_lists(tensors, "stop_words_list", count, last_id),
-        _word_lists(tensors, "bad_words_list", count, last_id),
+        read_word_lists(tensors, "stop_words_list", count, last_id),
+        read_word_lists(tensors, "bad_words_list", count, last_id),
     ]
     return [Row(*values) for values in zip(*columns, strict=True)]
 
@@ -114,7 +114,7 @@ def read_words(name: str, ids: list[int], ends: list[int]) -> list[list[int]]:
     return words
 
 
-def _word_lists(
+def read_word_lists(
     tensors: Mapping[str, Any], name: str, count: int, last_id: int
 ) -> list[list[list[int]]]:
     if name not in tensors:
@@ -123,11 +123,11 @@ def _word_lists(
         raise ValueError(f"{name} is {width} wide; the limit is {MAX_LIST_WIDTH}")
     lists = [read_words(name, ids, ends) for ids, ends in tensors[name].tolist()]
     for words in lists:
-        _require_known(name, words, last_id)
+        require_known(name, words, last_id)
     return lists
 
 
-def _require_known(name: str, sequences: list[list[int]], last_id: int) -> None:
+def require_known(name: str, sequences: list[list[int]], last_id: int) -> None:
     for token in (token for tokens in sequences for token in tokens):
         if not 0 <= token <= last_id:
             raise ValueError(f"{name} holds the token {token}; the model's are 0 to {last_id}")
