@@ -2,33 +2,40 @@
 
 from tritonlab.bench.analyzer import perf_analyzer
 from tritonlab.bench.comparison import compare
+from tritonlab.bench.llm import measure_streams
 from tritonlab.bench.measurements import highest_rate, measure, sweep
 from tritonlab.bench.plots import (
     plot_curves,
     plot_latencies,
     plot_requests,
+    plot_streams,
     plot_time_spent,
     plot_timeline,
 )
 from tritonlab.bench.quality import answers
 from tritonlab.bench.results import Results
 from tritonlab.bench.run import Run, table
+from tritonlab.bench.streams import StreamRun, stream_table
 from tritonlab.bench.workload import Workload
 
 __all__ = [
     "Results",
     "Run",
+    "StreamRun",
     "Workload",
     "answers",
     "compare",
     "highest_rate",
     "measure",
+    "measure_streams",
     "perf_analyzer",
     "plot_curves",
     "plot_latencies",
     "plot_requests",
+    "plot_streams",
     "plot_time_spent",
     "plot_timeline",
+    "stream_table",
     "sweep",
     "table",
 ]

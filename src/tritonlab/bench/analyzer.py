@@ -19,6 +19,7 @@ import psutil
 from tritonlab.bench import sharing
 from tritonlab.bench.progress import progress
 from tritonlab.bench.run import Run
+from tritonlab.bench.streams import StreamRun, read_pieces
 from tritonlab.bench.workload import check_input_data
 from tritonlab.errors import LabError
 from tritonlab.server import Endpoint, leash, live, remote
@@ -137,7 +138,8 @@ def _run(words: Sequence[str], timeout: float, folder: Path | None) -> tuple[str
             )
         # It copies tensors into the export as they are, valid UTF-8 or not.
         exported = json.loads(export.read_text(encoding="utf-8", errors="replace"))
-    return report.strip(), [summarise(e) for e in exported["experiments"] if e["requests"]]
+    read = summarise_streams if "--streaming" in words else summarise
+    return report.strip(), [read(e) for e in exported["experiments"] if e["requests"]]
 
 
 def _wait(process: subprocess.Popen[str], timeout: float) -> tuple[str, str]:
@@ -177,3 +179,8 @@ def summarise(experiment: dict[str, Any]) -> Run:
         rate=level["value"] if level["mode"] == "request_rate" else None,
         began_at=first / 1e9,
     )
+
+
+def summarise_streams(experiment: dict[str, Any]) -> Run:
+    requests = sorted(experiment["requests"], key=lambda request: request["timestamp"])
+    return StreamRun(**vars(summarise(experiment)), pieces_ms=list(map(read_pieces, requests)))

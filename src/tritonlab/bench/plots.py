@@ -9,6 +9,7 @@ import numpy as np
 
 from tritonlab.bench.results import Results
 from tritonlab.bench.run import Run, labelled
+from tritonlab.bench.streams import StreamRun
 from tritonlab.bench.traces import Trace
 from tritonlab.errors import LabError
 
@@ -111,6 +112,20 @@ def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
         "Milliseconds. Grey is time in the queue; a block of one colour is an execution."
     )
     _finish()
+
+
+def plot_streams(runs: Mapping[str, StreamRun], path: str | Path | None = None) -> None:
+    """One row for each request: grey until its first token, then a mark for each token."""
+    panels = _panels(0.5 + 2.6 * len(runs), len(runs))
+    for axes, title, run in zip(panels, _plain(runs), runs.values(), strict=True):
+        sent, rows = np.array(run.sent_s), range(1, len(run.sent_s) + 1)
+        arrivals = [s + np.array(ms) / 1000 for s, ms in zip(sent, run.pieces_ms, strict=True)]
+        axes.barh(rows, np.array(run.first_token_ms) / 1000, left=sent, color=GREY)
+        axes.eventplot(arrivals, lineoffsets=rows, linelengths=0.8, linewidths=1.3, color=BLUE)
+        axes.set_title(f"{title}: {run.tokens_per_second:,.0f} tokens a second", loc="left")
+        axes.set(ylabel="Request", ylim=(len(rows) + 0.7, 0.3), yticks=[1, len(rows)])
+    panels[-1].set_xlabel("Seconds. Grey is the wait for the first token; a blue mark is a token.")
+    _finish(path)
 
 
 def plot_rungs(results: Results, path: str | Path | None = None) -> None:

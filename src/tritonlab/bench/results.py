@@ -7,7 +7,7 @@ from datetime import date
 from importlib import metadata
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -17,6 +17,7 @@ from tritonlab.bench.texts import read_text
 from tritonlab.errors import LabError
 from tritonlab.hardware import describe_hardware
 
+Saved = TypeVar("Saved")
 FORMAT = 1
 LEAST_DIFFERENCE = 1.1  # medians closer than this are noise on a laptop, whatever the spread
 MAX_BYTES = 500_000_000
@@ -95,24 +96,11 @@ class Results:
         plot_rungs(self, path)
 
     def save(self, path: str | Path) -> None:
-        content = {"format": FORMAT, **TypeAdapter(Results).dump_python(self, mode="json")}
-        try:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            Path(path).write_text(json.dumps(content, allow_nan=False), encoding="utf-8")
-        except OSError as error:
-            raise LabError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+        save_json(self, path)
 
     @staticmethod
     def load(path: str | Path) -> "Results":
-        try:
-            content = json.loads(read_text(path, MAX_BYTES))
-            if content["format"] > FORMAT:
-                raise LabError(f"{path} was saved by a newer tritonlab. Update tritonlab.")
-            return TypeAdapter(Results).validate_python(content)
-        except (ValueError, ValidationError, KeyError, TypeError, RecursionError):
-            raise LabError(
-                f"{path} holds no benchmark results. Name a file from results/."
-            ) from None
+        return load_json(Results, path)
 
     def __repr__(self) -> str:
         return self.report()
@@ -152,3 +140,22 @@ class Results:
             rounds = ", ".join(f"{mb:,.0f}" for mb in rung.memory_mb)
             notes.append(f"peak memory {rung.peak_memory_mb:,.0f} MB; after each round: {rounds}.")
         return notes
+
+
+def save_json(results: object, path: str | Path) -> None:
+    content = {"format": FORMAT, **TypeAdapter(type(results)).dump_python(results, mode="json")}
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(json.dumps(content, allow_nan=False), encoding="utf-8")
+    except OSError as error:
+        raise LabError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+
+
+def load_json(kind: type[Saved], path: str | Path) -> Saved:
+    try:
+        content = json.loads(read_text(path, MAX_BYTES))
+        if content["format"] > FORMAT:
+            raise LabError(f"{path} was saved by a newer tritonlab. Update tritonlab.")
+        return TypeAdapter(kind).validate_python(content)
+    except (ValueError, ValidationError, KeyError, TypeError, RecursionError):
+        raise LabError(f"{path} holds no benchmark results. Name a file from results/.") from None

@@ -92,8 +92,8 @@ def bench(
     scenario: Annotated[
         str,
         typer.Argument(
-            help="A name from configs/bench/, a TOML file, saved JSON results, `classroom` or "
-            "`ft-bleu`."
+            help="A name from configs/bench/, a TOML file, saved JSON results, `classroom`, "
+            "`ft-bleu` or `llm`."
         ),
     ],
     source: Annotated[Path | None, typer.Option(help="Your own texts, one on each line.")] = None,

@@ -1,12 +1,15 @@
 """`tritonlab bench`."""
 
+import contextlib
 import time
 from pathlib import Path
 
+from tritonlab.bench.llm import LlmResults
 from tritonlab.bench.results import Results
 from tritonlab.cli import foreground
 from tritonlab.course import weights
 from tritonlab.course.benchmarks import run_in_workspace
+from tritonlab.course.llm_benchmark import run_llm_benchmark
 from tritonlab.course.tracks import load_track, own_track
 from tritonlab.course.workspace import open_workspace
 from tritonlab.errors import LabError
@@ -16,7 +19,7 @@ def run_benchmark(
     scenario: str, source: Path | None, reference: Path | None, track: str | None, *, quick: bool
 ) -> None:
     if scenario.lower().endswith(".json"):
-        print(Results.load(scenario).report())
+        print(_load(scenario).report())
         return
     if reference and not source:
         raise LabError("--reference holds the translations of --source. Give both.")
@@ -26,16 +29,31 @@ def run_benchmark(
 
         print(f"\n{score_checkpoints(workspace, source, reference, quick=quick).to_string()}")
         return
+    if scenario.lower() == "llm":
+        if reference:
+            raise LabError("`llm` scores no translations. Leave out --reference.")
+        _print_and_save(run_llm_benchmark(workspace, source, quick=quick), workspace, "llm")
+        return
     results = run_in_workspace(
         scenario, workspace, load_track(track), quick=quick, source=source, reference=reference
     )
+    _print_and_save(results, workspace, Path(scenario).stem)
+    if any(rung.errors for rung in results.rungs):
+        raise LabError("Some requests failed, so their rungs have no figures. The cause is above.")
+
+
+def _load(path: str) -> Results | LlmResults:
+    with contextlib.suppress(LabError):
+        return LlmResults.load(path)
+    return Results.load(path)
+
+
+def _print_and_save(results: Results | LlmResults, workspace: Path, name: str) -> None:
     print(f"\n{results.report()}")
-    saved = workspace / "results" / f"{Path(scenario).stem}-{time.strftime('%Y%m%d-%H%M%S')}"
+    saved = workspace / "results" / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     results.save(f"{saved}.json")
     results.plot(f"{saved}.png")
     print(f"\nSaved {saved}.json, and a plot beside it.")
-    if any(rung.errors for rung in results.rungs):
-        raise LabError("Some requests failed, so their rungs have no figures. The cause is above.")
 
 
 def run_rehearsal(seats: int, track_name: str | None) -> None:

@@ -19,7 +19,7 @@ def run_checks() -> None:
     steps = [
         ["ruff", "check"],
         ["ruff", "format", "--check"],
-        ["mypy", "src", "notebooks", "docs", "configs"],
+        ["mypy", "src", "notebooks", "docs", "configs", "engines/tensorrt_llm/launch.py"],
         *(["mypy", "--no-error-summary", model] for model in models),
         # Side by side, since most tests wait for a server to start or stop.
         ["pytest", "-m", "not slow", "-n", "3", "--dist", "loadfile"],
