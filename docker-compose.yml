@@ -1,6 +1,7 @@
 # docker compose up                  Triton on a GPU, with JupyterLab and Prometheus
 # docker compose --profile cpu up    JupyterLab alone, with no GPU: for macOS and Windows
 # docker compose --profile fastertransformer up    the first, with that engine too; or `gptj`
+# docker compose --profile tensorrt-llm up         TensorRT-LLM and JupyterLab; `phi-2` for two GPUs
 # ./lab class up                     the `class` profile: JupyterHub in place of JupyterLab
 #
 # Settings are in .env.example, and the manual is docs/compose.md.
@@ -51,6 +52,26 @@ x-fastertransformer: &fastertransformer
     test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
     interval: 10s
     start_period: 15m
+
+# No ports, for the same reason.
+x-tensorrt-llm: &tensorrt-llm
+  image: nvcr.io/nvidia/tritonserver:25.04-trtllm-python-py3
+  user: *user
+  init: true
+  working_dir: /tmp
+  environment: { HOME: /tmp, USER: learner }
+  volumes:
+    - weights:/weights
+    - ./engines/tensorrt_llm:/course/engines/tensorrt_llm:ro
+    - ./configs:/course/configs:ro
+  shm_size: 2gb
+  ulimits: { memlock: -1, stack: 67108864 }
+  healthcheck:
+    test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
+    interval: 10s
+    start_period: 45m # the first start downloads and builds
+  depends_on:
+    weights-cpu: { condition: service_completed_successfully }
 
 services:
   # Refuses a misspelt CONFIG_NAME, then writes Triton's repository and the instructor's key.
@@ -191,6 +212,48 @@ services:
       TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
     depends_on:
       gptj: { condition: service_healthy }
+
+  # The lessons' small models. It also gives a new volume the permissions that the engine needs.
+  weights-cpu:
+    <<: *convert
+    profiles: [tensorrt-llm, phi-2]
+    command: [tritonlab, fetch, --track=cpu]
+
+  tensorrt-llm:
+    <<: *tensorrt-llm
+    profiles: [tensorrt-llm]
+    command: [python3, /course/engines/tensorrt_llm/launch.py, small]
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+
+  lab-trtllm:
+    <<: *jupyterlab
+    profiles: [tensorrt-llm]
+    environment:
+      TRITON_TRTLLM_URL: tensorrt-llm:8000
+      TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+    depends_on:
+      tensorrt-llm: { condition: service_healthy }
+
+  phi-2:
+    <<: *tensorrt-llm
+    profiles: [phi-2]
+    command: [python3, /course/engines/tensorrt_llm/launch.py, phi-2]
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: 2, capabilities: [gpu] }]
+
+  lab-phi-2:
+    <<: *jupyterlab
+    profiles: [phi-2]
+    environment:
+      TRITON_TRTLLM_URL: phi-2:8000
+      TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+    depends_on:
+      phi-2: { condition: service_healthy }
 
   # Start this one with ./lab class up, which makes the seats and sets the CLASS_ variables.
   hub:

@@ -22,6 +22,8 @@ PROFILES = {
     "class": STACK | {"hub"},
     "fastertransformer": STACK | {"convert-t5", "convert-gpt", "fastertransformer", "lab-ft"},
     "gptj": {"convert-gptj", "gptj", "lab-gptj"},
+    "tensorrt-llm": {"weights-cpu", "tensorrt-llm", "lab-trtllm"},
+    "phi-2": {"weights-cpu", "phi-2", "lab-phi-2"},
 }
 
 
@@ -59,6 +61,20 @@ def test_an_engine_is_unpublished_and_reads_what_was_converted_for_it(services, 
     assert read == {f"{word}/1-gpu" for word in words if word.startswith("/weights/")}
     (lab,) = (s for s in services.values() if engine in s.get("depends_on", {}))
     assert lab["environment"]["TRITON_FT_URL"] == f"{engine}:8000"
+
+
+@pytest.mark.parametrize("engine", ["tensorrt-llm", "phi-2"])
+def test_tensorrt_llm_is_unpublished_and_has_a_gpu_for_each_rank(services, engine):
+    service = services[engine]
+    assert "ports" not in service
+    command = [word.replace("/course/", f"{ROOT}/") for word in service["command"][1:]]
+    for mount in (v for v in service["volumes"] if v["type"] == "bind"):
+        assert mount["target"] == mount["source"].replace(str(ROOT), "/course")
+    launch = run([sys.executable, *command, "--dry-run"]).stdout.splitlines()[-1]
+    (gpus,) = service["deploy"]["resources"]["reservations"]["devices"]
+    assert gpus["count"] == launch.count("tritonserver")
+    (lab,) = (s for s in services.values() if engine in s.get("depends_on", {}))
+    assert lab["environment"]["TRITON_TRTLLM_URL"] == f"{engine}:8000"
 
 
 def test_the_gptj_preset_runs_no_converter_but_the_pinned_one(tmp_path):
