@@ -15,7 +15,7 @@ from tritonlab import LabError
 from tritonlab.bench import Workload, measure, perf_analyzer
 from tritonlab.bench.quality import bleu
 from tritonlab.course import Lesson, material
-from tritonlab.course.exercises import Edit, ModelExercise, load_exercises
+from tritonlab.course.exercises import Edit, ModelExercise, folder_of, load_exercises
 from tritonlab.course.workspace import open_workspace
 from tritonlab.server.calls import call
 
@@ -59,6 +59,15 @@ MODEL_MISTAKES = [
     ("token-limit", answer_but("token-limit", CODE, "> self.limit", ">= self.limit"), "16 tokens is within the limit"),
     ("token-limit", answer_but("token-limit", CODE, "{len(tokens)}", "too many"), "Give both numbers"),
     ("cold-start", [Edit(CODE, "pass", "self.ready = True")], "it waited for get_ready"),
+    ("running-total", answer_but("running-total", CODE, "error=error), flags=FINAL", "error=error)"), "stayed open"),
+    ("running-total", answer_but("running-total", CODE, "pb_utils.InferenceResponse(error=error), ", ""), "like a success"),
+    ("whole-characters", [Edit(CODE, '"replace"', '"ignore"')], "came back as"),
+    ("whole-characters", [Edit(CODE, "in tokens:", "in [b''.join(tokens)]:")], "keeps the caller waiting"),
+    ("ticker", [Edit(CODE, "range(count)", "range(0 if sender.is_cancelled() else count)")], "inside the loop"),
+    ("small-cache", [Edit(CONFIG, '"256"', '"500"')], "3 ran at once"),
+    ("audit", EXERCISES["audit"][1].answer[:-2], "KIND_CPU"),
+    ("audit", [*answer_but("audit", "serve.sh", "25.04", "25.06"), Edit("engine/config.json", "0.18.2", "0.20.0")], "builds no other"),
+    ("audit", answer_but("audit", "build.sh", " --tp_size 2", ""), "the one that splits"),
     ("word-count", [Edit(CONFIG, "size: 0", "size: 8")], "still merges no requests"),
     ("word-count", answer_but("word-count", CONFIG, "STRING, dims: [ 1 ]", "STRING, dims: [ 1, 1 ]"), "Leave dims"),
     ("average", EXERCISES["average"][1].answer[:1], "Pad the short rows"),
@@ -107,6 +116,7 @@ FUNCTION_MISTAKES = [
     ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight, ranks"), "Transpose it first"),
     ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight.T.ravel(), ranks"), "whole columns"),
     ("rank-files", answer_with("rank-files", "weight.T, ranks", "weight.T, 2"), "one for each rank"),
+    ("users-that-fit", lambda lid, cache, token, context, block: cache // (token * context), "Round a user's blocks up"),
     ("word-lists", answer_with("word-lists", "np.cumsum", "np.array"), "FT would read"),
     ("word-lists", answer_with("word-lists", "-1, dtype", "0, dtype"), "and then -1s"),
 ]  # fmt: skip
@@ -123,10 +133,11 @@ def labs(tmp_path_factory, cpu_weights):
 
 def verdict_after(edits, name, labs, capsys):
     lab = labs[EXERCISES[name][0]]
-    shutil.rmtree(lab.workspace / "practice" / name)
+    folder = lab.workspace / folder_of(name, EXERCISES[name][1])
+    shutil.rmtree(folder)
     open_workspace(lab.workspace)
     for edit in edits:
-        edit.apply(lab.workspace / "practice" / name)
+        edit.apply(folder)
     lab.check(name)
     return capsys.readouterr().out.replace("\\'", "'")
 
@@ -171,7 +182,7 @@ def test_a_mistake_in_a_cell_is_wrong(labs, lid, capsys, name, mistake, reason):
 @pytest.mark.parametrize(("name", "mistake", "reason"), FUNCTION_MISTAKES)
 def test_a_mistake_in_a_function_is_wrong(labs, lid, capsys, name, mistake, reason):
     labs[EXERCISES[name][0]].check(name, partial(mistake, lid))
-    verdict = capsys.readouterr().out
+    verdict = capsys.readouterr().out.replace("\\'", "'")
     assert f"{name}: wrong" in verdict
     assert reason in verdict
 

@@ -65,7 +65,21 @@ class CellExercise:
     answer: str
 
 
-Exercise = ModelExercise | CellExercise
+@dataclass(frozen=True)
+class FolderExercise:
+    """The learner edits a folder of the workspace that is not one model. The check gets it."""
+
+    folder: str
+    check: Callable[[Path], str | None]
+    hints: Sequence[str]
+    answer: Sequence[Edit]
+
+
+Exercise = ModelExercise | CellExercise | FolderExercise
+
+
+def folder_of(name: str, exercise: ModelExercise | FolderExercise) -> str:
+    return exercise.folder if isinstance(exercise, FolderExercise) else f"practice/{name}"
 
 
 def load_exercises(lesson: str) -> dict[str, Exercise]:

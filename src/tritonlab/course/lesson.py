@@ -14,7 +14,14 @@ from tritonlab.bench.results import Results
 from tritonlab.bench.traces import Trace, read_traces
 from tritonlab.course import material, verdicts, weights
 from tritonlab.course.benchmarks import run_in_workspace
-from tritonlab.course.exercises import CellExercise, Exercise, NotAttempted, Wrong, load_exercises
+from tritonlab.course.exercises import (
+    Exercise,
+    FolderExercise,
+    ModelExercise,
+    NotAttempted,
+    Wrong,
+    load_exercises,
+)
 from tritonlab.course.progress import record_progress
 from tritonlab.course.scratch import Scratch
 from tritonlab.course.servers import Servers
@@ -66,15 +73,15 @@ class Lesson:
     def serve(self, model: str, config: str | None = None) -> Endpoint:
         """Where to call `model`, a name or a role such as "translator", under a config name.
 
-        That is the shared server if TRITON_URL names one, and otherwise your own. For
-        FasterTransformer's models it is TRITON_FT_URL, and otherwise your CPU reference runtime.
+        That is the shared server if TRITON_URL names one, and otherwise your own. For an
+        engine's models it is TRITON_FT_URL or TRITON_TRTLLM_URL, or else your reference runtime.
         """
         return self._servers.serve(self._servers.served_model(model), config)
 
     def folder(self, model: str) -> str:
         """The path, in the workspace, of the course's model that `serve` gives for this role."""
         name = self._servers.served_model(model)
-        served = [self.workspace / "model_repository", self.workspace / material.FT_REPOSITORY]
+        served = [self.workspace / each for each in material.REPOSITORIES if each != "practice"]
         return str(repository.model_folder(served, name).relative_to(self.workspace))
 
     def download(self, model_id: str) -> str:
@@ -85,9 +92,15 @@ class Lesson:
         """Run `./lab convert --force`, and return the checkpoint's folder."""
         return weights.convert_apart(model_id, Path(out), tp, dtype)
 
-    def load(self, model: str, config: str | None = None) -> Endpoint:
-        """Load `model` on your own server, from its files as they are now."""
-        return self._servers.load(self._servers.own_model(model), config)
+    def load(
+        self, model: str, config: str | None = None, *, parameters: dict[str, Any] | None = None
+    ) -> Endpoint:
+        """Load `model` on your own server, from its files as they are now.
+
+        `parameters` replaces those entries of its config until the next load.
+        """
+        replaced = {key: str(value) for key, value in (parameters or {}).items()}
+        return self._servers.load(self._servers.own_model(model), config, replaced)
 
     def unload(self, model: str, config: str | None = None) -> None:
         """Unload `model` from your own server, which frees its memory."""
@@ -115,7 +128,10 @@ class Lesson:
         """Judge an exercise by what the live server does."""
         exercise = self._exercise(name)
         try:
-            if not isinstance(exercise, CellExercise):
+            if isinstance(exercise, FolderExercise):
+                self._require_attempt(exercise.folder)
+                remark = exercise.check(Path(os.path.relpath(self.workspace / exercise.folder)))
+            elif isinstance(exercise, ModelExercise):
                 remark = exercise.check(self._load_attempt(name, exercise.config))
             elif callable(function):
                 remark = exercise.check(function)
@@ -157,9 +173,12 @@ class Lesson:
             raise LabError(repository.not_found("exercise", name, self._exercises))
         return self._exercises[name]
 
+    def _require_attempt(self, folder: str) -> None:
+        if is_untouched(self.workspace, folder):
+            raise NotAttempted(f"Edit {folder}/, save (Ctrl+S), and run this cell again.")
+
     def _load_attempt(self, name: str, config: str | None) -> Endpoint:
-        if is_untouched(self.workspace, f"practice/{name}"):
-            raise NotAttempted(f"Edit practice/{name}/, save (Ctrl+S), and run this cell again.")
+        self._require_attempt(f"practice/{name}")
         try:
             return self.load(name, config)
         except LoadError as error:

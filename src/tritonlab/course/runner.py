@@ -10,7 +10,7 @@ import papermill
 
 from tritonlab.cache import cache_folder
 from tritonlab.course import material, verdicts
-from tritonlab.course.exercises import CellExercise, load_exercises
+from tritonlab.course.exercises import CellExercise, folder_of, load_exercises
 from tritonlab.course.tracks import Track
 from tritonlab.course.workspace import open_workspace
 from tritonlab.errors import LabError
@@ -64,5 +64,5 @@ def _fill_in_answers(number: str, workspace: Path, path: Path) -> None:
             cell.source = exercise.answer
         else:
             for edit in exercise.answer:
-                edit.apply(workspace / "practice" / name)
+                edit.apply(workspace / folder_of(name, exercise))
     nbformat.write(notebook, path)

@@ -7,10 +7,15 @@ from tritonlab.course import material, shared, weights
 from tritonlab.course.tracks import Track, own_track
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, Endpoint, repository
-from tritonlab.server.remote import FT, RemoteServer, shared_url
+from tritonlab.server.remote import FT, TRTLLM, RemoteServer, shared_url
 
 _COURSE = material.ROOT / "model_repository"
-_FT_MODELS = {path.name for path in material.ROOT.glob("engines/fastertransformer/*_repository/*")}
+# Each engine's models, with the variable that names the real engine.
+_ENGINES = {
+    path.name: variable
+    for engine, variable in [("fastertransformer", FT), ("tensorrt_llm", TRTLLM)]
+    for path in material.ROOT.glob(f"engines/{engine}/*_repository/*")
+}
 
 # Kept for the kernel's life, so that running the set-up cell again leaves addresses valid.
 _own: dict[tuple[Path, str, str | None], EmbeddedServer] = {}
@@ -21,7 +26,7 @@ class Servers:
         self._workspace, self._served_track, self._track = workspace, track, own_track(track)
         self._repositories = [workspace / n for n in (*material.REPOSITORIES, "scratch")]
         (workspace / "scratch").mkdir(exist_ok=True)
-        self._files: dict[tuple[str, str | None], dict[Path, int]] = {}  # as last loaded
+        self._files: dict[tuple[str, str | None], object] = {}  # as last loaded
         self.shared = RemoteServer(shared_url()) if shared_url() else None
 
     @property
@@ -46,8 +51,8 @@ class Servers:
         return _own[key]
 
     def serve(self, model: str, config: str | None) -> Endpoint:
-        if model in _FT_MODELS:
-            return self._serve_ft(model, config)
+        if model in _ENGINES:
+            return self._serve_engine(model, config)
         # The course's files, not the learner's: the shared server never sees their edits.
         folder = repository.find_models([_COURSE]).get(model)
         if not self.shared or not folder:
@@ -60,9 +65,10 @@ class Servers:
         name = variant if self.shared.serves(variant) else model
         return self.shared.endpoint(name, repository.read_config(folder, config))
 
-    def _serve_ft(self, model: str, config: str | None) -> Endpoint:
-        if shared_url(FT) and config is None:
-            return RemoteServer(shared_url(FT), FT).endpoint(model)
+    def _serve_engine(self, model: str, config: str | None) -> Endpoint:
+        variable = _ENGINES[model]
+        if shared_url(variable) and config is None:
+            return RemoteServer(shared_url(variable), variable).endpoint(model)
         if model == "gptj":
             raise LabError(
                 "Only the real engine runs gptj. Start it with `docker compose --profile gptj up`, "
@@ -79,25 +85,31 @@ class Servers:
 
     def unload(self, model: str, config: str | None) -> None:
         repository.model_folder(self._repositories, model)
-        config = config or ("cpu" if model in _FT_MODELS else None)  # as `serve` chose
+        config = config or ("cpu" if model in _ENGINES else None)  # as `serve` chose
         # What the shared server had needs no unloading, nor a server of our own for that.
         if (self._workspace, self._track.name, config) in _own:
             self.own(config).unload(model)
 
-    def load(self, model: str, config: str | None) -> Endpoint:
+    def load(
+        self, model: str, config: str | None, parameters: dict[str, str] | None = None
+    ) -> Endpoint:
         needed = repository.with_called_models(self._repositories, [model], config)
         server = self.own(config)
         for name in reversed(needed):
             folder = repository.model_folder(self._repositories, name)
             files = {path: path.stat().st_mtime_ns for path in material.files_in(folder)}
-            # A model that is only called by this one stays loaded, unless it was edited.
+            replaced = (parameters or {}) if name == model else {}
+            # A model that is only called by this one stays loaded, unless it was changed.
             if (
                 name == model
                 or not server.is_loaded(name)
-                or self._files.get((name, config)) != files
+                or self._files.get((name, config)) != (files, replaced)
             ):
-                server.load(name, parameters=weights.prepare_model(folder, self._track, config))
-                self._files[name, config] = files
+                prepared = weights.prepare_model(folder, self._track, config)
+                if replaced and server.is_loaded(name):
+                    server.unload(name)  # or there would be two copies in memory for a moment
+                server.load(name, parameters=prepared | replaced)
+                self._files[name, config] = files, replaced
         return server.endpoint(model)
 
     def require_alive(self) -> None:

@@ -6,7 +6,7 @@ import os
 from IPython.display import display
 
 from tritonlab.course import material, views
-from tritonlab.course.exercises import CellExercise, Exercise
+from tritonlab.course.exercises import CellExercise, Exercise, folder_of
 from tritonlab.errors import LabError
 
 PASSED, WRONG, NOT_ATTEMPTED = "passed", "wrong", "not attempted"
@@ -36,9 +36,10 @@ def display_answer(name: str, exercise: Exercise) -> None:
     if isinstance(exercise, CellExercise):
         views.display_code(f"One answer to {name}", exercise.answer, "python", [])
         return
+    folder = folder_of(name, exercise)
     for file in dict.fromkeys(edit.file for edit in exercise.answer):
-        path = material.ROOT / "practice" / name / file
+        path = material.ROOT / folder / file
         before = after = path.read_text(encoding="utf-8") if path.exists() else ""
         for edit in exercise.answer:
             after = edit.applied_to(after) if edit.file == file else after
-        views.display_code(f"practice/{name}/{file}", views.diff(before, after), "diff", [])
+        views.display_code(f"{folder}/{file}", views.diff(before, after), "diff", [])

@@ -45,6 +45,8 @@ def diff(old: str, new: str) -> str:
 
 
 def excerpt(path: Path, symbol: str | None = None) -> str:
+    if path.is_relative_to("src/tritonlab") and not path.exists():  # a workspace has no src/
+        path = material.PACKAGE / path.relative_to("src/tritonlab")
     if path.is_dir():
         return "\n".join([f"{path.name}/", *_tree(path, material.files_in(path))])
     if not path.is_file():

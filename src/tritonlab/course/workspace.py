@@ -16,6 +16,7 @@ FORMAT = 1
 MANIFEST = ".tritonlab.json"  # the SHA-256 of each file as we delivered it
 UPDATES = "course-updates"
 _FOLDERS = ("notebooks", "model_repository", "engines", "practice", "configs/bench", "data", "docs")
+_FILES = ("configs/tensorrt_llm.toml",)
 _LEFT_OUT = ("notebooks/exercises/", "notebooks/conftest.py", "docs/make_")
 
 
@@ -80,8 +81,8 @@ def _update(workspace: Path) -> None:
 
 def _course_files() -> dict[str, bytes]:
     files = {}
-    for folder in _FOLDERS:
-        for path in material.files_in(material.ROOT / folder):
+    for entry in (material.ROOT / name for name in (*_FOLDERS, *_FILES)):
+        for path in [entry] if entry.is_file() else material.files_in(entry):
             name = str(path.relative_to(material.ROOT))
             if not name.startswith(_LEFT_OUT):
                 files[name] = (
