@@ -19,6 +19,8 @@ _ONLY_AS = {
     **dict.fromkeys(("return_log_probs", "return_kv_cache_reuse_stats"), 0),
     **dict.fromkeys(("return_context_logits", "return_generation_logits"), 0),
 }
+# Upstream's preprocessing gives these one value a row, even for a model that has no encoder.
+_FILLED_IN = ("decoder_input_ids", "decoder_input_lengths")
 _FRONT_NAMES = {
     "request_output_len": "max_tokens",
     "runtime_top_k": "top_k",
@@ -73,6 +75,8 @@ class Job:
 def read_jobs(tensors: Mapping[str, Any], vocabulary: int, exclude_input: bool) -> list[Job]:
     """Raises ValueError, with a message that starts with the input's name."""
     for name, tensor in tensors.items():
+        if name in _FILLED_IN and tensor.size == len(tensor):
+            continue
         if name in _ONLY_AS and (tensor != _ONLY_AS[name]).any():
             raise ValueError(
                 f"{name} can only be {_ONLY_AS[name]} on the CPU reference runtime; leave it out"
