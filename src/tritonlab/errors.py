@@ -11,3 +11,5 @@ class LabError(Exception):
 
 class LoadError(LabError):
     """Triton could not start, or could not load a model. The message has the root cause."""
+
+    log = ""  # after a failed start: all that Triton printed

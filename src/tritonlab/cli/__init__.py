@@ -145,6 +145,45 @@ def validate(
 
 
 @app.command()
+def doctor(
+    path: Annotated[
+        list[Path], typer.Argument(help="A model repository or one model; several, if served together.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of findings.")] = False,
+) -> None:
+    """Check any model repository, with no server. Exits with 1 if it finds an error."""
+    from tritonlab.cli.tools import run_doctor
+
+    run_doctor(path, as_json=as_json)
+
+
+@app.command()
+def explain(log: Annotated[str, typer.Argument(help="A file, or - for standard input.")]) -> None:
+    """Give the root cause and the fix for each failure in a Triton log."""
+    from tritonlab.cli.tools import run_explain
+
+    run_explain(log)
+
+
+@app.command()
+def probe(
+    model: Annotated[str, typer.Argument(help="Its name on the server.")],
+    input_data: Annotated[Path, typer.Option(help="Sample requests, in perf_analyzer's JSON.")],
+    url: Annotated[str, typer.Option(help="HOST:GRPC_PORT")] = "localhost:8001",
+    tolerance: Annotated[
+        float, typer.Option(help="How far two answers may differ, as a share. Default: not at all.")
+    ] = 0,
+    timeout: Annotated[
+        float | None, typer.Option(help="Seconds for each call. Default: from the model's speed.")
+    ] = None,
+) -> None:
+    """Test a live model: batched equals single, no leaks, bad and empty input. Sends bad input."""
+    from tritonlab.cli.tools import run_probe
+
+    run_probe(model, url, input_data, tolerance, timeout)
+
+
+@app.command()
 def fetch(
     check: Annotated[bool, typer.Option("--check", help="Only say what is missing.")] = False,
     track: TrackName = None,

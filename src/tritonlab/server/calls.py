@@ -1,11 +1,14 @@
 """Requests for checks and benchmarks. Lessons write their `tritonclient` calls in full."""
 
+import contextlib
 import math
 import queue
+import struct
 import time
 from collections.abc import Generator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,6 +67,24 @@ def stream(
             client.stop_stream(cancel_requests=True)
 
 
+def burst(model: Endpoint, requests: Sequence[Request], timeout: float = 60) -> list[Reply]:
+    """Send all without waiting, over one connection, so that they queue in this order."""
+    answers: list[Future[Reply]] = [Future() for _ in requests]
+
+    def note(answer: Future[Reply], result: Any, error: Any) -> None:
+        try:
+            answer.set_result(_failure(error) if error else _reply(result))
+        except Exception as problem:  # in gRPC's thread, nobody would hear of it
+            answer.set_exception(problem)
+
+    with grpcclient.InferenceServerClient(model.grpc) as client:
+        with contextlib.suppress(InferenceServerException):  # the requests will report it
+            client.is_server_live(client_timeout=timeout)  # connects
+        for inputs, answer in zip(list(map(_inputs, requests)), answers, strict=True):
+            client.async_infer(model.name, inputs, partial(note, answer), client_timeout=timeout)
+        return [answer.result() for answer in answers]
+
+
 def drain(model: Endpoint, request: Request, timeout: float = 60) -> list[Reply]:
     """All of a decoupled model's responses. If it never ends, the last is DEADLINE_EXCEEDED.
 
@@ -111,7 +132,10 @@ def _inputs(request: Request) -> list[Any]:
 
 def _reply(result: Any) -> Reply:
     datatypes = {output.name: output.datatype for output in result.get_response().outputs}
-    outputs = {name: _decoded(result.as_numpy(name).tolist()) for name in datatypes}
+    try:
+        outputs = {name: _decoded(result.as_numpy(name).tolist()) for name in datatypes}
+    except (ValueError, struct.error) as problem:
+        return Reply(status="DATA_LOSS", message=f"An output does not fit its shape: {problem}")
     return Reply(outputs, datatypes=datatypes)
 
 

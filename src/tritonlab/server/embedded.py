@@ -175,6 +175,8 @@ class EmbeddedServer:
                 break
             except BaseException as error:
                 self._process.stop()
+                if isinstance(error, LoadError):
+                    error.log = self.log()
                 # Someone else can take a port between our check and Triton's bind.
                 lost_port = isinstance(error, LoadError) and "already in use" in str(error)
                 if not (lost_port and attempts_left):

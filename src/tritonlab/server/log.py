@@ -5,7 +5,9 @@ import re
 
 MAX_CAUSES = 20
 
-_PREFIX = re.compile(r"([IWE])\d{4} [\d:.]+ +\d+ [\w.]+:\d+\] +(.*)")
+_PREFIX = re.compile(  # the default format, or --log-format=ISO8601
+    r"(?:([IWE])\d{4} [\d:.]+|\d{4}-[\dT:.-]+Z ([IWE])) +\d+ [\w.]+:\d+\] +(.*)"
+)
 _PARSER_ERROR = re.compile(r"\[libprotobuf ERROR [^\]]*\] (.*)")
 
 _OTHER_PEOPLES_FRAME = re.compile(r"\n *(<frozen importlib|/\S*/backends/python/tritonlab/).*")
@@ -25,15 +27,20 @@ _CLUES = re.compile(
 
 def entries(log: str) -> list[tuple[str, str]]:
     """Each line as (level, message). The level is I, W, E, or empty for bare output."""
-    found = []
-    for line in log.replace("\r\n", "\n").split("\n"):
-        if match := _PREFIX.match(line):
-            found.append((match[1], _unquote(match[2])))
-        elif match := _PARSER_ERROR.match(line):
-            found.append(("E", match[1]))
-        elif line.strip():
-            found.append(("", line))
-    return found
+    return [entry(line) for line in log.replace("\r\n", "\n").split("\n") if line.strip()]
+
+
+def entry(line: str) -> tuple[str, str]:
+    if match := _PREFIX.match(line):
+        return match[1] or match[2], _unquote(match[3])
+    if match := _PARSER_ERROR.match(line):
+        return "E", match[1]
+    return "", line
+
+
+def is_harmless(message: str) -> bool:
+    # A model that needs the GPU fails with some of the same words.
+    return bool(_HARMLESS.search(message)) and not message.startswith("failed to load")
 
 
 def _unquote(message: str) -> str:
@@ -44,12 +51,16 @@ def _unquote(message: str) -> str:
         return message
 
 
+def without_noise(message: str) -> str:
+    return re.sub(_OTHER_PEOPLES_FRAME, "", message).strip().removesuffix("\n\nAt:")
+
+
 def root_cause(log: str) -> str:
     """The errors in `log`, earliest first, without noise. Empty if there are none."""
     causes = [
-        re.sub(_OTHER_PEOPLES_FRAME, "", message).strip().removesuffix("\n\nAt:")
+        without_noise(message)
         for level, message in entries(log)
-        if (level == "E" or _CLUES.search(message)) and not _HARMLESS.search(message)
+        if (level == "E" or _CLUES.search(message)) and not is_harmless(message)
     ]
     # A model's exception is logged bare, and then again with the model's name.
     bare = [cause.removeprefix("ERROR: Failed to create instance: ") for cause in causes]
@@ -58,5 +69,5 @@ def root_cause(log: str) -> str:
 
 
 def tail(log: str, lines: int = 8) -> str:
-    messages = [message for _, message in entries(log) if not _HARMLESS.search(message)]
+    messages = [message for _, message in entries(log) if not is_harmless(message)]
     return "\n".join(messages[-lines:])

@@ -32,7 +32,7 @@ RELEASES = {
     **dict.fromkeys(("26.04", "26.05", "26.06", "26.07"), "1.2.1"),
 }
 _IMAGE = re.compile(r"tritonserver:(\d\d\.\d\d)-trtllm")
-_NEVER_OPTIONAL = ("gpt_model_path", "gpt_model_type", "tokenizer_dir")
+_NEVER_OPTIONAL = ("gpt_model_path", "gpt_model_type")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def check_placeholders(config: ConfigFile) -> Iterator[Finding]:
     for key, value in sorted(config.parameters.items()):
         if unfilled := PLACEHOLDER.search(value):
             message = f"The parameter {key} still holds the template variable {unfilled[0]}."
-            if key in _NEVER_OPTIONAL:
+            if key in _NEVER_OPTIONAL and config.message.backend == BACKEND:
                 yield config.error(("parameters", key), message, fix)
             else:
                 advice = f"{fix} Or delete the parameter, if its default is what you want."
