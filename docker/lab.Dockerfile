@@ -1,7 +1,9 @@
 # The course, set up by the same ./lab as on a laptop. It runs JupyterLab, the hub and each seat.
 FROM mambaorg/micromamba:2.3.2 AS micromamba
+FROM prom/prometheus:v3.5.0 AS prometheus
 
 FROM ubuntu:24.04
+COPY --from=prometheus /bin/promtool /usr/local/bin/promtool
 COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
 # g++ is for torch.compile, in lesson 08.
 RUN apt-get update \

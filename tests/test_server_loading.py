@@ -155,3 +155,27 @@ def test_a_faulty_repository_fails_to_start_with_its_root_cause(tmp_path, sample
     repository = shutil.copytree(shared(f"faults/static/{sample}"), tmp_path / sample)
     with pytest.raises(LoadError, match=cause):
         EmbeddedServer(repository, models=[model.name for model in repository.iterdir()])
+
+
+def test_an_ensemble_does_not_load_its_steps_again(tmp_path):
+    write_model(tmp_path)
+    (tmp_path / "chain/1").mkdir(parents=True)
+    (tmp_path / "chain/config.pbtxt").write_text(
+        CONFIG.replace('backend: "python"', 'platform: "ensemble"')
+        + """ensemble_scheduling { step { model_name: "echo" model_version: -1
+        input_map { key: "IN" value: "IN" } output_map { key: "OUT" value: "OUT" } } }"""
+    )
+    with EmbeddedServer(tmp_path) as server:
+        server.load("echo")
+        assert ask(server.load("chain")) == "hi"
+        assert server.log().count("loading: echo") == 1
+
+
+def test_a_model_that_never_lets_go_is_unloaded_by_a_restart(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("tritonlab.server.embedded.UNLOAD_SECONDS", 1)
+    write_model(tmp_path)
+    write_model(tmp_path, "stuck", initialize="type(self).finalize = lambda self: time.sleep(99)")
+    with EmbeddedServer(tmp_path, models=["echo", "stuck"]) as server:
+        server.unload("stuck")
+        assert (ask(server.endpoint("echo")), server.is_loaded("stuck")) == ("hi", False)
+    assert "restarted without it" in capsys.readouterr().err

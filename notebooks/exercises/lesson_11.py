@@ -1,9 +1,11 @@
 """Checks, hints and answers for lesson 11."""
 
 import contextlib
+import time
 from itertools import accumulate
 
 import numpy as np
+import tritonclient.grpc as grpcclient
 
 from tritonlab.course.exercises import Edit, ModelExercise, Wrong
 from tritonlab.server import Endpoint
@@ -41,6 +43,8 @@ def check_running_total(model: Endpoint) -> None:
             "'1 2 three 4' now ends, but like a success, so its caller would trust a wrong total. "
             "Send a response that holds a pb_utils.TritonError."
         )
+    if "must return None" in replies[-1].message:
+        raise Wrong("A decoupled model returns nothing. Send the error with sender.send instead.")
     if "three" not in replies[-1].message:
         raise Wrong(f"The error is {replies[-1].message!r}. Have it name the word at fault.")
 
@@ -54,12 +58,25 @@ def check_whole_characters(model: Endpoint) -> None:
                 "and put them before the next token."
             )
         raw = text.encode()
-        ready = {raw[:end].decode(errors="ignore") for end in range(2, len(raw) + 2, 2)} - {""}
+        starts = (raw[:end].decode(errors="replace") for end in range(2, len(raw) + 2, 2))
+        ready = {start for start in starts if text.startswith(start)}  # after a whole character
         if not ready <= set(accumulate(map(str, pieces))):
             raise Wrong(
-                f"{text!r} is right, but came as {pieces}. That keeps the caller waiting: after "
-                "each token, send all the characters that are whole."
+                f"{text!r} is right, but came as {pieces}. That keeps the caller waiting: send "
+                "what you hold as soon as it ends with a whole character."
             )
+
+
+def unloads(model: Endpoint) -> bool:
+    """A caller that has left sees no final flag. This is the one sign of whether it was sent."""
+    with grpcclient.InferenceServerClient(model.grpc) as client:
+        client.unload_model(model.name)
+        for _ in range(60):
+            index = client.get_model_repository_index().models
+            if not any(each.name == model.name and each.state == "UNLOADING" for each in index):
+                return True
+            time.sleep(0.2)
+    return False
 
 
 def check_ticker(model: Endpoint) -> str:
@@ -78,6 +95,11 @@ def check_ticker(model: Endpoint) -> str:
         raise Wrong(
             f"A caller asked for {TICKS} ticks and left after the first, but the model made all "
             "of them. Ask the sender before each tick, inside the loop."
+        )
+    if not unloads(model):
+        raise Wrong(
+            "It stops, but Triton still holds that request, and so cannot unload the model. "
+            "Send the final flag after a cancellation too."
         )
     return f"A caller asked for {TICKS} ticks and left after the first. The model made {made}."
 
@@ -103,9 +125,9 @@ EXERCISES = {
         check_whole_characters,
         hints=[
             "Something must remember the unfinished bytes from one token to the next, and it "
-            "must belong to one request. Python's codecs module has just that.",
-            'Make decoder = codecs.getincrementaldecoder("utf-8")("replace") once for each '
-            "request. Then decoder.decode(token) returns only whole characters.",
+            "must belong to one request. The lesson's `held` does that, and works for bytes too.",
+            'Or let Python do it: make decoder = codecs.getincrementaldecoder("utf-8")("replace") '
+            "for each request. Then decoder.decode(token) returns only whole characters.",
         ],
         answer=[
             Edit(CODE, "import numpy", "import codecs\n\nimport numpy"),

@@ -98,7 +98,10 @@ def require_still_whole(folder: Path) -> None:
     if not config.parameters.get("max_tokens_in_paged_kv_cache", "").isdigit():
         raise Wrong("Give max_tokens_in_paged_kv_cache a number, or the cache fills the GPUs.")
     commands = [each for path in folder.glob("*.sh") for each in read_commands(path)]
-    if not any(c.runs("convert_checkpoint.py") and c.option("--tp_size") for c in commands):
+    sizes = [
+        n for c in commands if c.runs("convert_checkpoint.py") for n, _ in c.option("--tp_size")
+    ]
+    if sizes != ["2"]:
         raise Wrong("convert_checkpoint.py needs --tp_size 2: it is the one that splits the model.")
     words = " ".join(word for command in commands for word in command.words)
     if not any(command.option("--world_size", "-n") for command in commands) or not any(

@@ -15,12 +15,18 @@ class Trace:
     ended_ms: float
 
 
+@dataclass(frozen=True)
+class Span:
+    """One model's part in one request, in milliseconds since that request arrived."""
+
+    model: str
+    arrived_ms: float
+    started_ms: float
+    ended_ms: float
+
+
 def read_traces(records: list[dict[str, Any]], model: str) -> list[Trace]:
-    stamps: dict[int, dict[str, int]] = defaultdict(dict)
-    for record in records:
-        stamps[record["id"]] |= {
-            stamp["name"]: stamp["ns"] for stamp in record.get("timestamps", [])
-        }
+    stamps = _stamps(records)
     ours = [stamps[record["id"]] for record in records if record.get("model_name") == model]
     times = sorted(
         (stamp["QUEUE_START"], stamp["COMPUTE_START"], stamp["COMPUTE_END"])
@@ -31,3 +37,30 @@ def read_traces(records: list[dict[str, Any]], model: str) -> list[Trace]:
     starts = sorted({started for _, started, _ in times})
     numbers = {started: number for number, started in enumerate(starts, start=1)}
     return [Trace(numbers[row[1]], *((ns - times[0][0]) / 1e6 for ns in row)) for row in times]
+
+
+def read_spans(records: list[dict[str, Any]], model: str) -> list[Span]:
+    """The slowest request to `model`, and then every request that it made, in order."""
+    stamps = _stamps(records)
+    ran = [r for r in records if "model_name" in r and "COMPUTE_END" in stamps[r["id"]]]
+
+    def times(record: dict[str, Any]) -> list[int]:
+        return [stamps[record["id"]][n] for n in ("QUEUE_START", "COMPUTE_START", "COMPUTE_END")]
+
+    ours = [record for record in ran if record["model_name"] == model]
+    family = sorted(ours, key=lambda record: times(record)[0] - times(record)[2])[:1]
+    for parent in family:  # grows while we walk it
+        family += [record for record in ran if record.get("parent_id") == parent["id"]]
+    return [
+        Span(record["model_name"], *((ns - times(family[0])[0]) / 1e6 for ns in times(record)))
+        for record in sorted(family, key=times)
+    ]
+
+
+def _stamps(records: list[dict[str, Any]]) -> dict[int, dict[str, int]]:
+    stamps: dict[int, dict[str, int]] = defaultdict(dict)
+    for record in records:
+        stamps[record["id"]] |= {
+            stamp["name"]: stamp["ns"] for stamp in record.get("timestamps", [])
+        }
+    return stamps

@@ -147,7 +147,8 @@ def validate(
 @app.command()
 def doctor(
     path: Annotated[
-        list[Path], typer.Argument(help="A model repository or one model; several, if served together.")
+        list[Path],
+        typer.Argument(help="A model repository or one model; several, if served together."),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of findings.")] = False,
 ) -> None:

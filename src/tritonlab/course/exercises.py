@@ -2,6 +2,7 @@
 
 import reprlib
 import runpy
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,13 +27,15 @@ class NotAttempted(Exception):
 
 @dataclass(frozen=True)
 class Edit:
-    """A change to one file of a model. With nothing for `old`, it makes a new file."""
+    """A change to one file of a model. With nothing for `old`, it writes the whole file."""
 
     file: str
     old: str
     new: str
 
     def applied_to(self, text: str) -> str:
+        if not self.old:
+            return self.new
         assert text.count(self.old) == 1, f"{self.file} must hold {self.old!r} exactly once"
         return text.replace(self.old, self.new)
 
@@ -41,6 +44,23 @@ class Edit:
         path.parent.mkdir(exist_ok=True)
         text = path.read_text(encoding="utf-8") if self.old else ""
         path.write_text(self.applied_to(text), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Move:
+    """Renames a file or a folder. With nothing for `to`, it deletes a folder."""
+
+    file: str
+    to: str = ""
+
+    def apply(self, folder: Path) -> None:
+        if self.to:
+            (folder / self.file).rename(folder / self.to)
+        else:
+            shutil.rmtree(folder / self.file)
+
+    def __str__(self) -> str:
+        return f"Rename {self.file} to {self.to}." if self.to else f"Take {self.file} out."
 
 
 @dataclass(frozen=True)
@@ -54,6 +74,7 @@ class ModelExercise:
     hints: Sequence[str]
     answer: Sequence[Edit]
     config: str | None = None  # the config name of the server that loads it
+    model: str | None = None  # if it is not NAME: several exercises may build one model
 
 
 @dataclass(frozen=True)
@@ -72,14 +93,16 @@ class FolderExercise:
     folder: str
     check: Callable[[Path], str | None]
     hints: Sequence[str]
-    answer: Sequence[Edit]
+    answer: Sequence[Edit | Move]
 
 
 Exercise = ModelExercise | CellExercise | FolderExercise
 
 
 def folder_of(name: str, exercise: ModelExercise | FolderExercise) -> str:
-    return exercise.folder if isinstance(exercise, FolderExercise) else f"practice/{name}"
+    if isinstance(exercise, FolderExercise):
+        return exercise.folder
+    return f"practice/{exercise.model or name}"
 
 
 def load_exercises(lesson: str) -> dict[str, Exercise]:

@@ -5,14 +5,15 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from datetime import date
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from tritonlab.bench.results import Results
-from tritonlab.bench.traces import Trace, read_traces
-from tritonlab.course import material, verdicts, weights
+from tritonlab.bench.traces import Span, Trace, read_spans, read_traces
+from tritonlab.course import material, prometheus, verdicts, weights
 from tritonlab.course.benchmarks import run_in_workspace
 from tritonlab.course.exercises import (
     Exercise,
@@ -23,7 +24,7 @@ from tritonlab.course.exercises import (
     load_exercises,
 )
 from tritonlab.course.progress import record_progress
-from tritonlab.course.scratch import Scratch
+from tritonlab.course.scratch import Scratch, copy_original
 from tritonlab.course.servers import Servers
 from tritonlab.course.tracks import load_track
 from tritonlab.course.workspace import is_untouched, open_workspace
@@ -115,6 +116,28 @@ class Lesson:
         """A throwaway copy of a model, made anew by each call, with `config` as its only config."""
         return Scratch(self.workspace, self._servers.own_model(model), config)
 
+    def original(self, folder: str) -> Path:
+        """A fresh copy of one of the course's folders, whatever you have done to yours."""
+        return copy_original(self.workspace, folder)
+
+    def solved(self, name: str) -> Endpoint:
+        """Load the course's answer to an exercise, as a throwaway copy. Yours stays as it is."""
+        exercise = self._exercise(name)
+        if not isinstance(exercise, ModelExercise):
+            raise LabError(f"The answer to {name} is not one model. See it with lab.answer.")
+        copy = self.scratch(exercise.model or name)
+        for edit in exercise.answer:
+            edit.apply(copy.folder)
+        return self.load(copy.name, exercise.config)
+
+    def prometheus(self, model: Endpoint) -> AbstractContextManager[str | None]:
+        """For `with`: the address of a Prometheus that scrapes this server; None if not installed."""
+        return prometheus.scraping(model.metrics, self.workspace / "configs/alerts.yml")
+
+    def spans(self, model: Endpoint, config: str | None = None) -> list[Span]:
+        """The slowest request to `model` that was traced since the last call, and its own calls."""
+        return read_spans(self._servers.own(config).take_traces(), model.name)
+
     def traces(self, model: Endpoint, config: str | None = None) -> list[Trace]:
         """The requests to `model` that your own server has traced since the last call."""
         return read_traces(self._servers.own(config).take_traces(), model.name)
@@ -132,7 +155,7 @@ class Lesson:
                 self._require_attempt(exercise.folder)
                 remark = exercise.check(Path(os.path.relpath(self.workspace / exercise.folder)))
             elif isinstance(exercise, ModelExercise):
-                remark = exercise.check(self._load_attempt(name, exercise.config))
+                remark = exercise.check(self._load_attempt(exercise.model or name, exercise.config))
             elif callable(function):
                 remark = exercise.check(function)
             else:

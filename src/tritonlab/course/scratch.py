@@ -1,5 +1,6 @@
 """Throwaway copies of models, for a lesson to change and break."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,19 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig
 from tritonlab.course import material, views
 from tritonlab.errors import LabError
 from tritonlab.server import repository
+
+
+def copy_original(workspace: Path, folder: str) -> Path:
+    known = ("repairs", *material.REPOSITORIES)
+    if folder not in known:
+        raise LabError(repository.not_found("folder", folder, known))
+    copy = workspace / "originals" / folder
+    shutil.rmtree(copy, ignore_errors=True)
+    for file in material.files_in(material.ROOT / folder):
+        target = copy / file.relative_to(material.ROOT / folder)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(file.read_bytes())
+    return Path(os.path.relpath(copy))
 
 
 class Scratch:

@@ -6,7 +6,7 @@ import os
 from IPython.display import display
 
 from tritonlab.course import material, views
-from tritonlab.course.exercises import CellExercise, Exercise, folder_of
+from tritonlab.course.exercises import CellExercise, Edit, Exercise, folder_of
 from tritonlab.errors import LabError
 
 PASSED, WRONG, NOT_ATTEMPTED = "passed", "wrong", "not attempted"
@@ -37,9 +37,17 @@ def display_answer(name: str, exercise: Exercise) -> None:
         views.display_code(f"One answer to {name}", exercise.answer, "python", [])
         return
     folder = folder_of(name, exercise)
-    for file in dict.fromkeys(edit.file for edit in exercise.answer):
+    edits = [step for step in exercise.answer if isinstance(step, Edit)]
+    for step in exercise.answer:
+        if not isinstance(step, Edit):
+            display_note(f"In {folder}/", str(step))
+    for file in dict.fromkeys(edit.file for edit in edits):
         path = material.ROOT / folder / file
         before = after = path.read_text(encoding="utf-8") if path.exists() else ""
-        for edit in exercise.answer:
-            after = edit.applied_to(after) if edit.file == file else after
-        views.display_code(f"{folder}/{file}", views.diff(before, after), "diff", [])
+        own = [edit for edit in edits if edit.file == file]
+        for edit in own:
+            after = edit.applied_to(after)
+        if own[0].old:
+            views.display_code(f"{folder}/{file}", views.diff(before, after), "diff", [])
+        else:
+            views.display_code(f"{folder}/{file}", after.rstrip(), views.language_of(file), [])

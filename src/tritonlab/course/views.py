@@ -21,6 +21,7 @@ _LANGUAGES = {
     ".pbtxt": "protobuf",
     ".json": "json",
     ".toml": "toml",
+    ".yml": "yaml",
 }
 
 
@@ -28,8 +29,11 @@ def show(path: str | Path, symbol: str | None = None) -> None:
     """Display a folder as a tree, a file whole, or one function or class of a Python file."""
     text = excerpt(Path(path), symbol)
     title = f"{path}, {symbol}" if symbol else str(path)
-    language = _LANGUAGES.get(Path(path).suffix, "text")
-    display_code(title, text, language, [source_note(Path(), path, symbol)])
+    display_code(title, text, language_of(path), [source_note(Path(), path, symbol)])
+
+
+def language_of(path: str | Path) -> str:
+    return _LANGUAGES.get(Path(path).suffix, "text")
 
 
 def show_diff(old: str | Path, new: str | Path, symbol: str | None = None) -> None:

@@ -23,7 +23,7 @@ _CONVERTED = re.compile(rf"{re.escape(_CACHE)}ct2-(?P<type>int8|float32)/{_HUB_I
 _FT = re.compile(rf"{re.escape(_CACHE)}ft-(?P<type>fp32|fp16)/{_HUB_ID}/(?P<tp>[0-9]{{1,2}})-gpu/?")
 _FIRST_ROLES = ("language-id", "translator")  # those of lessons 01 and 02
 # Everything that the course's models read, and none of a hub repository's other formats.
-_HUB_FILES = ["*.json", "*.model", "*.safetensors", "model.bin"]
+_HUB_FILES = ["*.json", "*.model", "*.safetensors", "model.bin", "vocab.txt"]
 _NON_COMMERCIAL = ("facebook/fasttext-language-identification", "facebook/seamless-m4t-v2-large")
 
 

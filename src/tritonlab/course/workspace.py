@@ -15,8 +15,17 @@ from tritonlab.errors import LabError
 FORMAT = 1
 MANIFEST = ".tritonlab.json"  # the SHA-256 of each file as we delivered it
 UPDATES = "course-updates"
-_FOLDERS = ("notebooks", "model_repository", "engines", "practice", "configs/bench", "data", "docs")
-_FILES = ("configs/tensorrt_llm.toml",)
+_FOLDERS = (
+    "notebooks",
+    "model_repository",
+    "engines",
+    "practice",
+    "repairs",
+    "configs/bench",
+    "data",
+    "docs",
+)
+_FILES = ("configs/tensorrt_llm.toml", "configs/alerts.yml", "configs/alerts_test.yml")
 _LEFT_OUT = ("notebooks/exercises/", "notebooks/conftest.py", "docs/make_")
 
 

@@ -8,9 +8,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from tritonclient.grpc.model_config_pb2 import ModelConfig
+
 from tritonlab.doctor.models import MAX_CODE_BYTES, Model, is_small_file
 from tritonlab.doctor.performance import check_slow_code
-from tritonlab.doctor.source import Source
+from tritonlab.doctor.source import Source, called_name
 from tritonlab.doctor.tensors import choose_from
 from tritonlab.findings import Finding, closest, error, warning
 
@@ -20,6 +22,12 @@ _LOOK_UPS = {
     "get_input_tensor_by_name": "input",
     "get_input_config_by_name": "input",
     "get_output_config_by_name": "output",
+}
+_ARGS = ["model_config", "model_repository", "model_version", "model_name"]
+_ARGS += ["model_instance_kind", "model_instance_name", "model_instance_device_id"]
+_INSIDE: dict[tuple[str | None, str | None], str] = {
+    ("args", "model_config"): "JSON",
+    ("config", "parameters"): "parameters",
 }
 _NEWER_PYTHON = re.compile(r"""\bf["']|^\s*(type \w+.*=|(def|class) \w+\[)""")
 
@@ -35,7 +43,7 @@ def check_code(model: Model) -> Iterator[Finding]:
             yield from _check_names(model, source)
             if model.config.knows("input", "output", "parameters", "model_transaction_policy"):
                 yield from _check_tensor_names(model, source)
-                yield from _check_parameters(model, source)
+                yield from _check_keys(model, source)
                 yield from _check_responses(model, source)
                 yield from check_slow_code(model, source)
         except SyntaxError as problem:
@@ -101,6 +109,9 @@ def _check_tensor_names(model: Model, source: Source) -> Iterator[Finding]:
         return
     message, sequences = model.message, model.message.sequence_batching
     declared = {side: [t.name for t in getattr(message, side)] for side in ("input", "output")}
+    if not declared["input"] and not declared["output"]:
+        fix = "Declare them, or write auto_complete_config."
+        yield model.config.warning((), "The config declares no inputs and no outputs.", fix)
     added = [each.name for each in sequences.control_input]
     added += [state.input_name for state in sequences.state]
     added += [name for each in message.batch_input for name in each.target_name]
@@ -129,25 +140,39 @@ def _check_tensor_names(model: Model, source: Source) -> Iterator[Finding]:
             )
 
 
-def _check_parameters(model: Model, source: Source) -> Iterator[Finding]:
-    def is_parameters(node: ast.AST) -> bool:
-        return isinstance(node, ast.Subscript) and source.text_of(node.slice) == "parameters"
-
+def _check_keys(model: Model, source: Source) -> Iterator[Finding]:
+    """Follow `args` through initialize: into the config, and from there into its parameters."""
     start = source.methods.get("initialize")
-    nodes = [node for node in ast.walk(start) if node in source.certain] if start else []
-    aliases = [
-        ast.unparse(node.targets[0])
-        for node in nodes
-        if isinstance(node, ast.Assign) and is_parameters(node.value)
-    ]
-    for node in nodes:
-        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-            reads = is_parameters(node.value) or ast.unparse(node.value) in aliases
-            key, known = source.text_of(node.slice), sorted(model.config.parameters)
-            if reads and key is not None and key not in known:
-                text = f"The code reads the parameter {key!r}, which {model.config.path.name} lacks."
-                fix = choose_from(key, known) if known else "Add it under `parameters`."
-                yield error(source.path, node.lineno, text, fix)
+    if not start or len(start.args.args) != 2:
+        return
+    holds = {start.args.args[1].arg: "args"}
+    keys = {"args": _ARGS, "config": list(ModelConfig.DESCRIPTOR.fields_by_name)}
+    keys["parameters"] = sorted(model.config.parameters)
+
+    def content(node: ast.AST) -> str | None:
+        if isinstance(node, ast.Call) and called_name(node) == "loads" and node.args:
+            return "config" if content(node.args[0]) == "JSON" else None
+        if isinstance(node, ast.Subscript):
+            return _INSIDE.get((content(node.value), source.text_of(node.slice)))
+        return holds.get(ast.unparse(node)) if isinstance(node, ast.Name | ast.Attribute) else None
+
+    nodes = [node for node in ast.walk(start) if isinstance(node, ast.Assign | ast.Subscript)]
+    for node in sorted(nodes, key=lambda n: (n.end_lineno or 0, isinstance(n, ast.Assign))):
+        if isinstance(node, ast.Assign):
+            holds |= dict.fromkeys(map(ast.unparse, node.targets), content(node.value) or "")
+            continue
+        kind, key = content(node.value) or "", source.text_of(node.slice)
+        if kind not in keys or key is None or key in keys[kind]:
+            continue
+        if not isinstance(node.ctx, ast.Load):
+            keys[kind] = [*keys[kind], key]
+        elif node in source.certain and kind == "parameters":
+            text = f"The code reads the parameter {key!r}, which {model.config.path.name} lacks."
+            fix = choose_from(key, keys[kind]) if keys[kind] else "Add it under `parameters`."
+            yield error(source.path, node.lineno, text, fix)
+        elif node in source.certain and closest(key, keys[kind]) and key != "model_metrics":
+            text = f"There is no key {key!r} in the {kind}."
+            yield error(source.path, node.lineno, text, choose_from(key, keys[kind]))
 
 
 def _check_responses(model: Model, source: Source) -> Iterator[Finding]:
@@ -164,7 +189,10 @@ def _check_responses(model: Model, source: Source) -> Iterator[Finding]:
     alone = source.stands_alone and len(list(source.path.parent.rglob("*.py"))) == 1
     if not model.message.model_transaction_policy.decoupled:
         if not returns and not sends and alone:
-            text, fix = "execute returns nothing.", "Return a list, with a response for each request."
+            text, fix = (
+                "execute returns nothing.",
+                "Return a list, with a response for each request.",
+            )
             yield error(source.path, execute.lineno, text, fix)
         elif not returns and sends and not model.may_complete_itself:
             yield model.config.warning(

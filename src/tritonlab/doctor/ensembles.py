@@ -26,7 +26,9 @@ class Use:
         return [-1] * self.batched + self.dims
 
 
-def check_ensemble(model: Model, models: Mapping[str, Model], names: list[str]) -> Iterator[Finding]:
+def check_ensemble(
+    model: Model, models: Mapping[str, Model], names: list[str]
+) -> Iterator[Finding]:
     """`models` has those that it reaches. `names` are all that there are."""
     config, message = model.config, model.message
     if not config.knows("platform", "ensemble_scheduling"):
@@ -94,7 +96,10 @@ def _check_steps(model: Model, models: Mapping[str, Model], names: list[str]) ->
     batched = message.max_batch_size > 0 or not config.knows("max_batch_size")
     uses = {
         t.name: Use(
-            model.name, type_name(t), list(t.reshape.shape if t.HasField("reshape") else t.dims), batched
+            model.name,
+            type_name(t),
+            list(t.reshape.shape if t.HasField("reshape") else t.dims),
+            batched,
         )
         for t in [*message.output, *message.input]
     }
@@ -148,6 +153,10 @@ def _check_map(
     for key in unknown:
         text = f"{callee.name!r} has no {side} {key!r}."
         yield config.error((*place, key), text, choose_from(key, list(declared)))
+    names = [tensor.name for tensor in callee.message.output]
+    for key in (key for key in mapping if side == "output" and names.count(key) > 1):
+        text = f"{callee.name!r} declares the output {key!r} twice."
+        yield config.error((*place, key), text, "Keep one, in that model's config.")
     for key, tensor in declared.items():
         if key not in mapping:
             if side == "input" and not tensor.optional and not unknown:
@@ -164,9 +173,11 @@ def _check_map(
 def _disagreement(first: Use, second: Use, may_batch: bool) -> str | None:
     if first.data_type != second.data_type:
         said = [first.data_type, second.data_type]
-    elif fits(first.dims, second.dims) or fits(first.shape, second.shape):
-        return None
-    elif may_batch and fits(first.shape, [-1, *second.dims]):
+    elif (
+        fits(first.dims, second.dims)
+        or fits(first.shape, second.shape)
+        or (may_batch and fits(first.shape, [-1, *second.dims]))
+    ):
         return None
     else:
         said = [str(first.shape), str(second.shape)]

@@ -63,7 +63,9 @@ def _examine(paths: list[Path]) -> Iterator[Finding]:
         if names and not (folder / "config.pbtxt").exists():
             text = f"It has no config.pbtxt, so it needs --model-config-name {' or '.join(names)}."
             yield warning(folder, 1, text, "Add a config.pbtxt, if it should also load without.")
-        for config_name in names if names and not (folder / "config.pbtxt").exists() else [None, *names]:
+        for config_name in (
+            names if names and not (folder / "config.pbtxt").exists() else [None, *names]
+        ):
             yield from _check(models.get(name, config_name), models, config_name)
 
 

@@ -36,7 +36,9 @@ _LOADING = re.compile(r"(?:re-)?loading: (.*):\d+$")
 _LOADED = re.compile(r"successfully loaded '(.*?)'")
 _IN_PATH = re.compile(r"([^/']{1,255})/\d+/[^/']*'")
 # They follow from a failure, and say nothing of its cause.
-_ECHO = re.compile(r"failed to load all models|Failed to create instance|^Failed to initialize Python")
+_ECHO = re.compile(
+    r"failed to load all models|Failed to create instance|^Failed to initialize Python"
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,10 @@ class Failure:
         title = printable(f"Model {self.model!r}" if self.model else "Error")
         quoted = [printable(line, "    > ") for line in self.message.split("\n") if line.strip()]
         unknown = "Not one that is known here. Search Triton's GitHub issues for the message."
-        advice = [f"    Cause: {self.cause or unknown}", *([f"    Fix: {self.fix}"] * bool(self.fix))]
+        advice = [
+            f"    Cause: {self.cause or unknown}",
+            *([f"    Fix: {self.fix}"] * bool(self.fix)),
+        ]
         return "\n".join([f"{title}, at line {self.line:,}:", *quoted, *advice])
 
 
@@ -72,7 +77,9 @@ def explain(log: str | Path | BinaryIO) -> Explanation:
             for number, line in enumerate(_lines(file), start=1):
                 reading.take(number, line)
     except OSError as error:
-        raise LabError(f"Cannot read {str(log)[:300]}: {error.strerror}. Name a log file.") from None
+        raise LabError(
+            f"Cannot read {str(log)[:300]}: {error.strerror}. Name a log file."
+        ) from None
     return reading.result()
 
 
@@ -121,7 +128,9 @@ class _Reading:
                 self._add(row["model"], number, row["why"].strip())
         elif re.search(reader.STUB_FAILED, message):
             in_path = _IN_PATH.search(message)
-            self._add(in_path[1] if in_path else next(reversed(self.loading), None), number, message)
+            self._add(
+                in_path[1] if in_path else next(reversed(self.loading), None), number, message
+            )
         elif level == "E" or (level == "" and not message.startswith("|")):
             self._other(number, level, message)
 
@@ -141,7 +150,9 @@ class _Reading:
             missing = earlier.message if earlier and "is specified for" in earlier.message else ""
             why, self.ignored_version = f"{missing or self.ignored_version}\n{why}", ""
         # What the model printed just before it failed is the same failure.
-        for key in [key for key, old in self.failures.items() if not old.model and old.message in why]:
+        for key in [
+            key for key, old in self.failures.items() if not old.model and old.message in why
+        ]:
             del self.failures[key]
         self._add(model, number, why)
 
@@ -176,8 +187,16 @@ class _Reading:
         if self.gave_up and not self.failures:
             message = "failed to load all models"
             cause = "A model failed, but this part of the log does not say which, or why."
-            self.failures[message] = Failure(None, 1, message, cause, "Give the log from its start.")
+            self.failures[message] = Failure(
+                None, 1, message, cause, "Give the log from its start."
+            )
         elif not self.failures:
-            found = "No failure is in this log." if self.is_triton else "This is no log that is known here."
+            found = (
+                "No failure is in this log."
+                if self.is_triton
+                else "This is no log that is known here."
+            )
             notes.insert(0, f"{found} For wrong answers or hangs, try `tritonlab probe`.")
-        return Explanation(sorted(self.failures.values(), key=lambda f: f.line), " ".join(filter(None, notes)))
+        return Explanation(
+            sorted(self.failures.values(), key=lambda f: f.line), " ".join(filter(None, notes))
+        )

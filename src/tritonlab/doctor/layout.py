@@ -98,13 +98,14 @@ def _check_backend_name(model: Model) -> Iterator[Finding]:
 
 
 def check_config_files(folder: Path) -> Iterator[Finding]:
-    for path in sorted(folder.iterdir()):
-        if path.name != "config.pbtxt" and re.fullmatch(r"(?i).*\.pbtxt|config\.pb.*", path.name):
+    usual = folder / "config.pbtxt"
+    for path in sorted([*folder.iterdir(), *([] if usual.exists() else folder.glob("[0-9]*/*"))]):
+        if path != usual and re.fullmatch(r"(?i).*\.pbtxt|config\.pb.*", path.name):
             yield warning(
                 path,
                 1,
                 "Triton does not read this file.",
-                "Name it config.pbtxt, or configs/NAME.pbtxt for --model-config-name NAME.",
+                "It reads MODEL/config.pbtxt, or MODEL/configs/NAME.pbtxt for that config name.",
             )
 
 

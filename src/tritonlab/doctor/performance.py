@@ -39,6 +39,14 @@ def check_slow_config(model: Model) -> Iterator[Finding]:
             f"{', '.join(repr(name) for _, name in varying)}.",
             "Add allow_ragged_batch: true and pad in the model, or have clients pad to one size.",
         )
+    bounded = batcher.priority_levels > 1 or any(policy.max_queue_size for policy in policies)
+    if bounded and sum(max(g.count, 1) * max(len(g.gpus), 1) for g in message.instance_group) <= 1:
+        yield config.warning(
+            place,
+            "With a queue limit or priorities, Triton 2.51 can leave a model's only instance idle "
+            "for 0.5 s at a time, on a machine with few cores.",
+            "Measure it under overload. If it stalls, give it two instances.",
+        )
     delay = batcher.max_queue_delay_microseconds
     if delay >= 1_000_000:
         yield config.warning(

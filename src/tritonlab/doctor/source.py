@@ -76,10 +76,14 @@ class Source:
     def text_of(self, node: ast.AST) -> str | None:
         """A string, written out or through a name that is given just one value."""
         if isinstance(node, ast.Name):
-            stores = [n for n in self.nodes if isinstance(n, ast.Name | ast.arg) and _binds(n, node.id)]
+            stores = [
+                n for n in self.nodes if isinstance(n, ast.Name | ast.arg) and _binds(n, node.id)
+            ]
             owner = self.parents[stores[0]] if len(stores) == 1 else None
             node = owner.value if isinstance(owner, ast.Assign) else node
-        return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+        return (
+            node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+        )
 
     @cached_property
     def certain(self) -> set[ast.AST]:

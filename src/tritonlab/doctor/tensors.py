@@ -17,7 +17,11 @@ def type_name(tensor: Any) -> str:
 
 def choose_from(name: str, known: Sequence[str]) -> str:
     meant = closest(name, known)
-    return f"Write {meant!r}." if meant else f"Use one of: {', '.join(known[:30]) or '(there are none)'}."
+    return (
+        f"Write {meant!r}."
+        if meant
+        else f"Use one of: {', '.join(known[:30]) or '(there are none)'}."
+    )
 
 
 def check_tensors(model: Model) -> Iterator[Finding]:
@@ -82,7 +86,9 @@ def check_batch_tensors(model: Model) -> Iterator[Finding]:
                 yield config.error((side, number), f"A {side} needs one source_input.", "Give one.")
             if side == "batch_input" and entry.data_type not in (pb.TYPE_INT32, pb.TYPE_FP32):
                 text = f"A batch_input cannot be {type_name(entry)}."
-                yield config.error((side, number, "data_type"), text, "Use TYPE_INT32 or TYPE_FP32.")
+                yield config.error(
+                    (side, number, "data_type"), text, "Use TYPE_INT32 or TYPE_FP32."
+                )
             named = [(name, inputs) for name in entry.source_input]
             named += [(name, outputs) for name in entry.target_name if side == "batch_output"]
             for name, known in named:
@@ -110,7 +116,9 @@ def check_warm_up(model: Model) -> Iterator[Finding]:
                 yield config.error(place, f"This warm-up lacks the input {name!r}.", "Add it.")
         for name, given in sample.inputs.items():
             if problem := _warm_up_problem(model, given, declared.get(name) if complete else None):
-                yield config.error((*place, "inputs", name), f"The warm-up's {name!r} {problem[0]}.", problem[1])
+                yield config.error(
+                    (*place, "inputs", name), f"The warm-up's {name!r} {problem[0]}.", problem[1]
+                )
 
 
 def _warm_up_problem(model: Model, given: Any, declared: Any) -> tuple[str, str] | None:

@@ -45,6 +45,7 @@ def stream(
 ) -> Generator[Reply, None, None]:
     """A decoupled model's responses, up to its final flag or an error. Closing this cancels."""
     arrived: queue.Queue[tuple[Any, Any]] = queue.Queue()
+    final = False
     with grpcclient.InferenceServerClient(model.grpc) as client:
         client.start_stream(lambda result, error: arrived.put((result, error)), timeout)
         try:
@@ -54,17 +55,17 @@ def stream(
                 request_id=request_id,
                 enable_empty_final_response=True,
             )
-            final = False
             while not final:
                 result, error = arrived.get()
                 if error:
                     yield _failure(error)
                     return
+                final = result.get_response().parameters["triton_final_response"].bool_param
                 if result.get_response().outputs:
                     yield _reply(result)
-                final = result.get_response().parameters["triton_final_response"].bool_param
         finally:
-            client.stop_stream(cancel_requests=True)
+            # Cancelled just as it ends, a request can stay in Triton 2.51 for good.
+            client.stop_stream(cancel_requests=not final)
 
 
 def burst(model: Endpoint, requests: Sequence[Request], timeout: float = 60) -> list[Reply]:

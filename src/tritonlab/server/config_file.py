@@ -112,7 +112,7 @@ class ConfigFile:
 
     def _fill_value(self, message: Any, kind: Any, field: Field, value: str, here: Place) -> None:
         if PLACEHOLDER.fullmatch(value):
-            fix = "Fill in the template, for instance with TensorRT-LLM's tools/fill_template.py."
+            fix = "Write a value in its place, by hand or with the template's own tool."
             self._fault(here, field, f"The template variable {value} was never filled in.", fix)
             return
         try:

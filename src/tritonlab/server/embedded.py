@@ -1,10 +1,12 @@
 """A real Triton of your own: on loopback, and gone when its owner is."""
 
+import compileall
 import contextlib
 import json
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +24,7 @@ from tritonlab.settings import positive_number
 # The last of Triton's three listeners. Seeing this in our own log proves that all three ports
 # are ours, which a health check cannot: another server could be the one answering.
 _STARTED = "Started Metrics Service"
+UNLOAD_SECONDS = 20
 
 
 class _Hung(LoadError):
@@ -171,7 +174,7 @@ class EmbeddedServer:
             network.require_free(self._port)
             self._process = Process(self._repositories, self._port, options, gpu=self._gpu)
             try:
-                self._wait(lambda: _STARTED in self.log(), "Triton did not start", since=0)
+                self._wait(lambda: _STARTED in self.log(), "Triton did not start", 0, self._timeout)
                 break
             except BaseException as error:
                 self._process.stop()
@@ -204,19 +207,27 @@ class EmbeddedServer:
         call = thread.submit(requests.post, url, json=body, timeout=self._timeout + 10)
         thread.shutdown(wait=False)
         try:
-            self._wait(lambda: call.done() and not call.exception() and until(), failure, since)
+            limit = min(self._timeout, UNLOAD_SECONDS) if action == "unload" else self._timeout
+            self._wait(
+                lambda: call.done() and not call.exception() and until(), failure, since, limit
+            )
         except _Hung as error:
             # The stuck load would block every later load of this model.
             self._loaded.pop(model, None)
             self.restart()
+            if action == "unload":  # a request that never ended held it; now it is gone
+                print(
+                    f"{model} did not unload, so Triton was restarted without it.", file=sys.stderr
+                )
+                return
             raise LoadError(f"{error}\nTriton was restarted without this model.") from None
         if not call.result().ok:
             answer = self._process.with_real_paths(call.result().json()["error"])
             cause = log.root_cause(self._process.log(since)) or answer
             raise LoadError(f"{failure}:\n{cause}\nCorrect that, then load the model again.")
 
-    def _wait(self, done: Callable[[], bool], failure: str, since: int) -> None:
-        deadline = time.monotonic() + self._timeout
+    def _wait(self, done: Callable[[], bool], failure: str, since: int, limit: float) -> None:
+        deadline = time.monotonic() + limit
         while not done():
             running = self.running  # before the log is read, so that its last words are there
             news = self._process.log(since)
@@ -227,7 +238,7 @@ class EmbeddedServer:
                 raise _Hung(f"{failure}:\n{log.root_cause(news)}")
             if time.monotonic() > deadline:
                 raise _Hung(
-                    f"{failure} within {self._timeout:g} s. Its log ends:\n{log.tail(news)}\n"
+                    f"{failure} within {limit:g} s. Its log ends:\n{log.tail(news)}\n"
                     "Look for something that blocks in initialize() or in the model's imports. "
                     "If the model is only slow, raise TRITONLAB_LOAD_TIMEOUT."
                 )
@@ -245,6 +256,8 @@ def _mark_as_changed(folder: Path) -> bool:
             shutil.rmtree(bytecode)
         # The version folders, not model.py, which may be open in an editor.
         for version in folder.glob("[0-9]*/"):
+            # Or the import would write bytecode, and an ensemble's load take that for an edit.
+            compileall.compile_dir(version, maxlevels=0, quiet=2)
             os.utime(version)
     except OSError:
         return False

@@ -77,7 +77,9 @@ class Probe:
                 if not odd and self.differs(first, later[0]):
                     again = [self.target.send(step)[0] for step in steps][1]
                     if number and not self.differs(again, first):
-                        detail = f"The answer to {brief(steps[1][0])} depends on the request before."
+                        detail = (
+                            f"The answer to {brief(steps[1][0])} depends on the request before."
+                        )
                         self.fail(PRIVATE, detail, *steps, steps[1])
                     else:
                         odd.append((number, first, later[0]))
@@ -94,7 +96,9 @@ class Probe:
                 "Nothing of another caller's is in them, so the model is not deterministic. Fix its "
                 f"seed, or give a tolerance: these differ by {distance(one, other):.2g}."
             )
-        detail = f"Sent {brief(sample)}, by itself.\nOnce: {brief(one)}\nThen: {brief(other)}\n{why}"
+        detail = (
+            f"Sent {brief(sample)}, by itself.\nOnce: {brief(one)}\nThen: {brief(other)}\n{why}"
+        )
         self.fail(REPEATS, detail, [sample], [sample])
 
     def check_outputs(self, request: Sample, reply: Reply) -> None:
@@ -131,10 +135,16 @@ class Probe:
             marks = [text for text in texts_of(sample) if not any(text in each for each in own)]
             usual = texts_of(self.alone[number])
             # In every answer, a text is a leak only if it is too long to be the model's own.
-            if any(len(m) >= TELLING and m in s and (changed or len(m) > 20) for m in marks for s in said):
+            if any(
+                len(m) >= TELLING and m in s and (changed or len(m) > 20)
+                for m in marks
+                for s in said
+            ):
                 return other
             answers = [a for a in texts_of(theirs) if not any(a in each for each in (*usual, *own))]
-            if changed and any(len(a) >= TELLING and a in s and a != s for a in answers for s in said):
+            if changed and any(
+                len(a) >= TELLING and a in s and a != s for a in answers for s in said
+            ):
                 return other
             values = list(flat(list(theirs.outputs.values())))
             telling = len(str(values)) > TELLING + 4 or not self.tolerance
@@ -152,7 +162,9 @@ class Probe:
             self.fail(PRIVATE, detail, *steps)
         return other is not None
 
-    def wrong(self, crowd: Sequence[Rows], bad: Sample | None = None) -> list[tuple[int, int, Reply]]:
+    def wrong(
+        self, crowd: Sequence[Rows], bad: Sample | None = None
+    ) -> list[tuple[int, int, Reply]]:
         """Send them at once, `bad` second. For each wrong row: its request, sample and reply."""
         requests = [self.request(rows) for rows in crowd]
         replies = self.target.send([*requests[:1], *([bad] if bad else []), *requests[1:]])

@@ -57,7 +57,8 @@ class Report:
 
     def __repr__(self) -> str:
         verdict = printable(f"{self.model} {'passed' if self.passed else 'FAILED'} the probe.")
-        shown = next((c for c in self.checks if c.status == "FAILED" and c.reproduction), None)
+        failed = [check for check in self.checks if check.reproduction]
+        shown = min(failed, key=lambda check: "another caller" not in check.name, default=None)
         script = [f"\n# To see it again ({shown.name}):\n{shown.reproduction}\n"] if shown else []
         return "\n".join([*map(str, self.checks), *script, verdict])
 
@@ -79,7 +80,9 @@ def script(target: Target, *steps: Sequence[Sample]) -> str:
     for step in steps:
         lines.append("send(")
         for request in step:
-            arrays = (f"{n!r}: np.array({a.tolist()!r}, {a.dtype.name!r})" for n, a in request.items())
+            arrays = (
+                f"{n!r}: np.array({a.tolist()!r}, {a.dtype.name!r})" for n, a in request.items()
+            )
             lines.append(f"    {{{', '.join(arrays)}}},")
         lines.append(")")
     odd = any(a.dtype.kind == "f" for step in steps for each in step for a in each.values())

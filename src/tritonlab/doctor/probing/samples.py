@@ -92,7 +92,9 @@ def _values(content: Any, kind: str) -> Any:
         raw = base64.b64decode(content["b64"], validate=True)
         return deserialize_bytes_tensor(raw) if kind == "BYTES" else np.frombuffer(raw, dtype)
     values = np.array(content, dtype=object, ndmin=1)
-    allowed = {"BYT": (str,), "BOO": (bool,), "INT": (int,), "UIN": (int,)}.get(kind[:3], (int, float))
+    allowed = {"BYT": (str,), "BOO": (bool,), "INT": (int,), "UIN": (int,)}.get(
+        kind[:3], (int, float)
+    )
     if any(type(value) not in allowed for value in values.flat):
         raise ValueError
     if kind == "BYTES":

@@ -24,7 +24,9 @@ class Target:
         self.name, self.url = name, f"{host}:{port}"
         self._endpoint = Endpoint(name, "", self.url)
         self._timeout, self._slowest = timeout, 0.0
-        self.config: Any = self._ask(lambda c: c.get_model_config(name, client_timeout=ASK_SECONDS)).config
+        self.config: Any = self._ask(
+            lambda c: c.get_model_config(name, client_timeout=ASK_SECONDS)
+        ).config
         if self.config.HasField("sequence_batching"):
             raise LabError(
                 f"{name} keeps state between a sequence's requests, so its answers are meant to "
@@ -46,7 +48,9 @@ class Target:
         started = time.monotonic()
         if self.streams:
             with ThreadPoolExecutor(len(requests)) as pool:
-                streams = pool.map(lambda each: calls.drain(self._endpoint, each, seconds), requests)
+                streams = pool.map(
+                    lambda each: calls.drain(self._endpoint, each, seconds), requests
+                )
                 replies = list(map(_joined, streams))
         else:
             replies = calls.burst(self._endpoint, requests, seconds)

@@ -65,5 +65,9 @@ def _check_checkpoint(config: ConfigFile, folder: Path, ranks: int) -> Iterator[
         problems[MAX_LISTED:] = [f"{len(more)} more problems, which `tritonlab validate` lists"]
     for text in problems:
         # At a missing key FT ends the whole server. With a bad file it loads, and writes nonsense.
-        level = config.error if text.startswith("config.ini") and re.search("lacks|has no", text) else config.warning
+        level = (
+            config.error
+            if text.startswith("config.ini") and re.search("lacks|has no", text)
+            else config.warning
+        )
         yield level(place, f"In {folder}, {text}.", "Check tensor_para_size, or convert it again.")

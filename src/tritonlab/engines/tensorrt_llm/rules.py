@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tritonclient.grpc.model_config_pb2 import ModelInstanceGroup
+from tritonclient.grpc.model_config_pb2 import TYPE_FP16, TYPE_FP32, DataType, ModelInstanceGroup
 
 from tritonlab.engines.mounts import above, find_folder
 from tritonlab.engines.tensorrt_llm.kv_cache import read_json
@@ -42,6 +42,7 @@ class Engine:
     pp: int
     max_batch_size: int
     paged: bool
+    logits: str
 
 
 def audit_folder(folder: Path) -> list[Finding]:
@@ -57,7 +58,7 @@ def audit_folder(folder: Path) -> list[Finding]:
 
 def check_placeholders(config: ConfigFile) -> Iterator[Finding]:
     """Inside quotes a variable parses, so Triton itself never notices."""
-    fix = "Fill it in with tools/fill_template.py, or by hand."
+    fix = "Write a value in its place."
     if unfilled := PLACEHOLDER.search(config.message.backend):
         yield config.error(("backend",), f"The backend is still {unfilled[0]}.", fix)
     for key, value in sorted(config.parameters.items()):
@@ -109,6 +110,7 @@ def read_engine(folder: Path) -> Engine | None:
         pp=value("pretrained_config", "mapping", "pp_size", default=1),
         max_batch_size=value("build_config", "max_batch_size", default=0),
         paged=value("build_config", "plugin_config", "paged_kv_cache", default=True),
+        logits=value("pretrained_config", "logits_dtype", default="float32"),
     )
 
 
@@ -134,6 +136,14 @@ def _check_config(config: ConfigFile, engine: Engine | None) -> Iterator[Finding
             "In-flight batching needs a paged KV cache, and the engine was built without one.",
             "Build with --kv_cache_type paged, or set gpt_model_type to V1.",
         )
+    for number, output in enumerate(config.message.output):
+        right = {"float32": TYPE_FP32, "float16": TYPE_FP16}.get(engine.logits if engine else "")
+        if right and output.name.endswith("_logits") and output.data_type not in (0, right):
+            yield config.warning(
+                ("output", number, "data_type"),
+                f"{output.name} has another type than the engine's logits_dtype.",
+                f"Write {DataType.Name(right)}.",
+            )
     if engine and 0 < engine.max_batch_size < config.message.max_batch_size:
         yield config.warning(
             ("max_batch_size",),

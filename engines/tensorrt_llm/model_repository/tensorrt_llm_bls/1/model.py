@@ -72,36 +72,36 @@ class TritonPythonModel:
     def relay(self, inputs: Tensors, sender: pb_utils._InferenceResponseSender) -> None:
         # Until its first response, a call holds one of this model's 32 threads in Triton. So ask
         # for an empty one at once, or a long queue would stall the streams that are running.
-        name, tensors = uuid.uuid4().hex, self.engine_inputs(inputs)
-        call = make_request(self.engine, tensors, ENGINE_OUTPUTS, name, acknowledge=True)
+        request_id, tensors = uuid.uuid4().hex, self.engine_inputs(inputs)
+        call = make_request(self.engine, tensors, ENGINE_OUTPUTS, request_id, acknowledge=True)
         responses, ended = call.exec(decoupled=True), threading.Event()
-        watcher = threading.Thread(target=self.watch, args=[sender, name, ended], daemon=True)
+        watcher = threading.Thread(target=self.watch, args=[sender, request_id, ended], daemon=True)
         watcher.start()
         try:
             for response in responses:
                 if outputs := outputs_of(response):
                     sender.send(self.as_text(outputs))
         except Exception:
-            self.stop(name)
+            self.stop(request_id)
             raise
         finally:
             ended.set()
             watcher.join()
 
     def watch(
-        self, sender: pb_utils._InferenceResponseSender, name: str, ended: threading.Event
+        self, sender: pb_utils._InferenceResponseSender, request_id: str, ended: threading.Event
     ) -> None:
         while not ended.wait(CHECK_SECONDS):
             if sender.is_cancelled():
-                self.stop(name)
+                self.stop(request_id)
                 return
 
-    def stop(self, name: str) -> None:
+    def stop(self, request_id: str) -> None:
         """TensorRT-LLM's way to cancel: a second request, with the same id and `stop` set."""
         tensors: Tensors = {"stop": np.ones((1, 1), bool)}
         for required in ("input_lengths", "request_output_len"):
             tensors[required] = np.zeros((1, 1), np.int32)
-        list(make_request(self.engine, tensors, [], name).exec(decoupled=True))
+        list(make_request(self.engine, tensors, [], request_id).exec(decoupled=True))
 
     def engine_inputs(self, inputs: Tensors) -> Tensors:
         for name in inputs:
@@ -123,11 +123,11 @@ class TritonPythonModel:
 
 
 def make_request(
-    model: str, inputs: Tensors, outputs: list[str], name: str = "", **parameters: bool
+    model: str, inputs: Tensors, outputs: list[str], request_id: str = "", **parameters: bool
 ) -> pb_utils.InferenceRequest:
     return pb_utils.InferenceRequest(
         model_name=model,
-        request_id=name,
+        request_id=request_id,
         inputs=[pb_utils.Tensor(*each) for each in inputs.items()],
         requested_output_names=outputs,
         parameters=dict(parameters),

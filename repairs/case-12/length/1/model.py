@@ -1,0 +1,18 @@
+"""Counts the bytes of a text."""
+
+from __future__ import annotations
+
+import numpy as np
+import triton_python_backend_utils as pb_utils
+
+
+class TritonPythonModel:
+    def execute(
+        self, requests: list[pb_utils.InferenceRequest]
+    ) -> list[pb_utils.InferenceResponse]:
+        responses = []
+        for request in requests:
+            rows = pb_utils.get_input_tensor_by_name(request, "TEXT").as_numpy()
+            lengths = np.array([[len(row)] for (row,) in rows]).astype(np.uint8)
+            responses.append(pb_utils.InferenceResponse([pb_utils.Tensor("RESULT", lengths)]))
+        return responses

@@ -1,0 +1,5 @@
+"""Helpers for text."""
+
+
+def louder(text: bytes) -> bytes:
+    return text.upper()
