@@ -3,6 +3,7 @@
 import ast
 import re
 import shlex
+import shutil
 import sys
 import tomllib
 from pathlib import Path
@@ -175,3 +176,13 @@ def test_a_misspelt_config_name_stops_the_stack_before_triton(tmp_path):
 def test_triton_does_not_start_without_its_key(tmp_path):
     done = run([ROOT / "docker/guarded", tmp_path / "missing", "echo", "started"])
     assert (done.returncode, done.stdout) == (1, "")
+
+
+def test_the_alert_rules_pass_promtool_and_a_broken_one_does_not(tmp_path):
+    if not shutil.which("promtool"):
+        pytest.skip("needs promtool: see docs/setup.md")
+    command = ["promtool", "test", "rules", shutil.copy(ROOT / "configs/alerts_test.yml", tmp_path)]
+    rules = (ROOT / "configs/alerts.yml").read_text()
+    for text, status in [(rules, 0), (rules.replace("> 0.05", "> 0.001"), 1)]:
+        (tmp_path / "alerts.yml").write_text(text)
+        assert run(command).returncode == status

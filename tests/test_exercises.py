@@ -5,17 +5,19 @@
 
 import contextlib
 import shutil
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pytest
 from helpers import Footprint, eventually
+from tritonclient.utils import InferenceServerException
 
 from tritonlab import LabError
 from tritonlab.bench import Workload, measure, perf_analyzer
 from tritonlab.bench.quality import bleu
 from tritonlab.course import Lesson, material
-from tritonlab.course.exercises import Edit, ModelExercise, folder_of, load_exercises
+from tritonlab.course.exercises import Edit, ModelExercise, Move, folder_of, load_exercises
 from tritonlab.course.workspace import open_workspace
 from tritonlab.server.calls import call
 
@@ -35,7 +37,8 @@ def answer_with(name, old, new):
     def attempt(lid, *arguments):
         import torch
 
-        names = {"np": np, "torch": torch}
+        names = {"np": np, "torch": torch, "Callable": Callable}
+        names["InferenceServerException"] = InferenceServerException
         exec(Edit("the answer", old, new).applied_to(EXERCISES[name][1].answer), names)
         return list(names.values())[-1](*arguments)
 
@@ -67,6 +70,22 @@ MODEL_MISTAKES = [
     ("ticker", answer_but("ticker", CODE, "break", "return"), "after a cancellation too"),
     ("audit", answer_but("audit", "build.sh", "--tp_size 2", "--tp_size 1"), "the one that splits"),
     ("audit", answer_but("audit", "model_repository/tensorrt_llm/config.pbtxt", "FP32", "FP16"), "logits_dtype"),
+    ("help-desk", answer_but("help-desk", CONFIG, "priority_queue_policy { key: 2, value { max_queue_size: 3 } }", "default_queue_policy { max_queue_size: 3 }"), "urgent requests were refused"),
+    ("trimmer", answer_but("trimmer", CODE, "max(0, len(words) - self.limit)", "1"), "rose by 3"),
+    ("case-1", [Edit("shout/" + CONFIG, "_ms", "_microseconds")], "waits 0.05 ms"),
+    ("case-2", [Move("shout/v1", "shout/01")], "leading zeros"),
+    ("case-3", [Move("measurements", "old")], "Could not determine backend"),
+    ("case-4", [Move("shout/1/shout.py", "shout/model.py")], "not found"),
+    ("case-5", [Edit("shout/" + CODE, "from text_tools", "from .texttools")], "relative import"),
+    ("case-6", [Edit("shout/" + CONFIG, 'key: "trimmed"', 'key: "TEXT"')], "is unused"),
+    ("case-7", [Edit("shout/" + CONFIG, '"TEXT"', '"INPUT_TEXT"')], "the request failed"),
+    ("case-8", [Edit("shout/" + CONFIG, "dynamic_batching", "# dynamic_batching")], "only hides the fault"),
+    ("case-9", [Edit("shout/" + CODE, "start + len(rows)", "start + 1")], "does not hold yet"),
+    ("case-10", [Edit("total/" + CONFIG, "50000", "90000")], "batches form"),
+    ("case-11", [Edit("shout/" + CODE, "responses.append(None)", "responses += [None]")], "no answer in time"),
+    ("case-12", EXERCISES["case-12"][1].answer[:1], "should be [[300]]"),
+    ("serves", answer_but("serves", CODE, ", dtype=np.float32", ""), "not FP32"),
+    ("batches", answer_but("batches", CODE, "chances[group] =", "chances[start : start + GROUP] ="), "batched equals single"),
     ("small-cache", [Edit(CONFIG, '"256"', '"500"')], "3 ran at once"),
     ("audit", EXERCISES["audit"][1].answer[:-2], "KIND_CPU"),
     ("audit", [*answer_but("audit", "serve.sh", "25.04", "25.06"), Edit("engine/config.json", "0.18.2", "0.20.0")], "builds no other"),
@@ -119,6 +138,8 @@ FUNCTION_MISTAKES = [
     ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight, ranks"), "Transpose it first"),
     ("rank-files", answer_with("rank-files", "weight.T, ranks, axis=1", "weight.T.ravel(), ranks"), "whole columns"),
     ("rank-files", answer_with("rank-files", "weight.T, ranks", "weight.T, 2"), "one for each rank"),
+    ("with-retries", answer_with("with-retries", 'error.status() != "StatusCode.UNAVAILABLE" or ', ""), "Retry only UNAVAILABLE"),
+    ("with-retries", answer_with("with-retries", " * 2**attempt * random.uniform(1, 1.5)", ""), "longer each time"),
     ("users-that-fit", lambda lid, cache, token, context, block: cache // (token * context), "Round a user's blocks up"),
     ("word-lists", answer_with("word-lists", "np.cumsum", "np.array"), "FT would read"),
     ("word-lists", answer_with("word-lists", "-1, dtype", "0, dtype"), "and then -1s"),
@@ -162,7 +183,8 @@ def test_a_mistake_in_a_model_is_wrong(labs, capsys, name, edits, reason):
     "name", [n for n, (_, e) in EXERCISES.items() if isinstance(e, ModelExercise)]
 )
 def test_an_edit_that_changes_nothing_is_wrong(labs, capsys, name):
-    comment = Edit(CONFIG, "max_batch_size", "# tried\nmax_batch_size")
+    old = "Lesson 15" if EXERCISES[name][1].model else "max_batch_size"
+    comment = Edit(CONFIG, old, f"# tried\n{'# ' * ('15' in old)}{old}")
     assert f"{name}: wrong" in verdict_after([comment], name, labs, capsys)
 
 

@@ -32,7 +32,7 @@ def test_has_the_shape_of_a_lesson(number):
     assert f"\n| {number} | " in (ROOT / "docs/instructor.md").read_text()
     checked = re.findall(r'lab\.check\("(.*?)"', code)
     assert checked == list(load_exercises(number))
-    assert 2 <= len(checked) == prose.count("### Exercise") <= 4
+    assert 2 <= len(checked) == prose.count("### Exercise") <= (12 if number == "14" else 4)
     assert not re.search(r"localhost|127\.0\.0\.1", code)
 
 

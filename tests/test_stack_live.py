@@ -67,6 +67,7 @@ def test_prometheus_scrapes_triton_with_the_stacks_config(triton, tmp_path):
     config = (ROOT / "configs/prometheus.yml").read_text()
     assert "triton:8002" in config
     (tmp_path / "prometheus.yml").write_text(config.replace("triton:8002", triton.metrics))
+    shutil.copy(ROOT / "configs/alerts.yml", tmp_path)
     address = f"127.0.0.1:{network.free_http_port()}"
 
     def models():

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from tritonlab.bench import Workload, answers
 from tritonlab.bench.quality import bleu
+from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer
 from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call, call_together
@@ -234,3 +235,10 @@ def test_int8_costs_at_most_one_bleu(server):
     )
     assert exact > 35
     assert rounded > exact - 1
+
+
+@pytest.mark.parametrize("name", SEAMLESS)
+def test_seamless_passes_the_probe(server, name, tmp_path):
+    texts = ["Good morning.", "The shop is closed.", "We like tea."]
+    Workload(texts, inputs={"SRC_LANG": "eng", "TGT_LANG": "deu"}).write(tmp_path / "in.json")
+    assert probe(server.endpoint(name), tmp_path / "in.json")

@@ -30,7 +30,8 @@ def tickets(model: Endpoint, priorities: list[int]) -> list[int | None]:
     answers: list[Future[Any]] = []
     with grpcclient.InferenceServerClient(model.grpc) as client:
         for priority in [0, *priorities]:
-            answers.append(answer := Future())
+            answer: Future[Any] = Future()
+            answers.append(answer)
 
             def note(result: Any, error: Any, answer: Future[Any] = answer) -> None:
                 answer.set_result(None if error else int(result.as_numpy("TICKET")[0, 0]))
@@ -45,8 +46,8 @@ def check_help_desk(model: Endpoint) -> str:
     ordinary, urgent = ([t for t in part if t] for part in (got[:ORDINARY], got[ORDINARY:]))
     if len(urgent) < URGENT:
         raise Wrong(
-            f"{URGENT - len(urgent)} of {URGENT} urgent requests were refused. Limit only the queue "
-            "of the ordinary level, with priority_queue_policy."
+            f"{URGENT - len(urgent)} of {URGENT} urgent requests were refused. Limit only the "
+            "queue of the ordinary level, with priority_queue_policy."
         )
     if not 3 <= len(ordinary) <= 6:  # the batcher may already hold one or two
         raise Wrong(

@@ -42,7 +42,7 @@ def trims(model: Endpoint) -> None:
 
 
 def adds(model: Endpoint) -> None:
-    require(model, {"NUMBERS": np.int32([[1, 2, 4]])}, 7)
+    require(model, {"NUMBERS": np.array([[1, 2, 4]], np.int32)}, 7)
 
 
 def counts(model: Endpoint) -> None:

@@ -13,7 +13,7 @@ def run_checks() -> None:
     # mypy takes models one at a time, since each is a module named `model`.
     models = [
         str(path.relative_to(material.ROOT))
-        for folder in material.REPOSITORIES
+        for folder in (*material.REPOSITORIES, "repairs/case-[!5]*")  # 5's fault is an import
         for path in sorted(material.ROOT.glob(f"{folder}/*/[0-9]*/model.py"))
     ]
     steps = [

@@ -131,7 +131,7 @@ class Lesson:
         return self.load(copy.name, exercise.config)
 
     def prometheus(self, model: Endpoint) -> AbstractContextManager[str | None]:
-        """For `with`: the address of a Prometheus that scrapes this server; None if not installed."""
+        """For `with`: the address of a Prometheus that scrapes this server, if one exists."""
         return prometheus.scraping(model.metrics, self.workspace / "configs/alerts.yml")
 
     def spans(self, model: Endpoint, config: str | None = None) -> list[Span]:

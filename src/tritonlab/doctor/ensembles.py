@@ -118,7 +118,7 @@ def _check_steps(model: Model, models: Mapping[str, Model], names: list[str]) ->
             yield config.error(
                 (*place, "model_version"),
                 f"This step asks for version {step.model_version} of {callee.name!r}"
-                f"{'' if step.model_version else ', which is the default'}, and it serves {served}.",
+                f"{'' if step.model_version else ', the default'}, and it serves {served}.",
                 "Write model_version: -1 for the latest.",
             )
         if not callee.config.knows("input", "output", "max_batch_size"):

@@ -24,7 +24,7 @@ def check_slow_config(model: Model) -> Iterator[Finding]:
     if message.max_batch_size in (0, 1) and not only_queues and not completed:
         yield config.warning(
             place,
-            f"The batcher is on, but with max_batch_size {message.max_batch_size} it never batches.",
+            f"With max_batch_size {message.max_batch_size}, the batcher never batches.",
             "Raise max_batch_size. From 0, that adds an axis for the rows to every tensor.",
         )
     varying = [

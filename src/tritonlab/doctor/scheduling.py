@@ -90,7 +90,8 @@ def check_instances(model: Model) -> Iterator[Finding]:
         if group.profile and model.platform != "tensorrt_plan":
             text = "Only TensorRT models have profiles."
             yield config.error((*place, "profile"), text, "Delete profile.")
-        if group.kind == Group.KIND_GPU and not Path("/dev/nvidiactl").exists():
+        is_engine = model.backend in ("tensorrtllm", "fastertransformer")  # their rules say more
+        if group.kind == Group.KIND_GPU and not is_engine and not Path("/dev/nvidiactl").exists():
             yield config.warning(
                 (*place, "kind"),
                 "KIND_GPU fails to load where there is no GPU, and this machine shows none.",

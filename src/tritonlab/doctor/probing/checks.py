@@ -61,28 +61,29 @@ class Probe:
         runs: list[list[Reply]] = []
         for sample in self.samples:
             runs.append([])
-            for _ in range(3):
+            for _ in range(3 if runs[1:] else 4):  # the very first follows who knows what
                 runs[-1] += self.target.send([sample], learn=True)
                 if (reply := runs[-1][-1]).status != "OK":
                     self.fail(ANSWERS, f"Sent {brief(sample)}\nGot  {brief(reply)}", [sample])
                     return False
+            del runs[-1][:-3]
             self.check_outputs(sample, runs[-1][0])
         self.settle(ANSWERS)
         self.alone = [last for _, _, last in runs]
-        odd = [(n, *run[1:]) for n, run in enumerate(runs) if self.differs(*run[1:])]
-        for number, (first, *later) in enumerate(runs):
-            before = self.samples[max(number - 1, 0)]
-            steps = [before], [self.samples[number]]
-            if not any(self.note_leak(number, reply, *steps) for reply in (first, *later)):
-                if not odd and self.differs(first, later[0]):
-                    again = [self.target.send(step)[0] for step in steps][1]
-                    if number and not self.differs(again, first):
-                        detail = (
-                            f"The answer to {brief(steps[1][0])} depends on the request before."
-                        )
-                        self.fail(PRIVATE, detail, *steps, steps[1])
-                    else:
-                        odd.append((number, first, later[0]))
+        odd = [
+            (n, one, other) for n, (_, one, other) in enumerate(runs) if self.differs(one, other)
+        ]
+        for number, (first, second, _) in enumerate(runs):
+            steps = [self.samples[max(number - 1, 0)]], [self.samples[number]]
+            leaks = any(self.note_leak(number, reply, *steps) for reply in runs[number])
+            if leaks or odd or not self.differs(first, second):
+                continue
+            again = [self.target.send(step)[0] for step in steps][1]
+            if number and not self.differs(again, first):
+                detail = f"The answer to {brief(steps[1][0])} depends on the request before."
+                self.fail(PRIVATE, detail, *steps, steps[1])
+            else:
+                odd.append((number, first, second))
         if odd:
             self.note_variation(*odd[0])
         self.settle(REPEATS)
@@ -93,8 +94,8 @@ class Probe:
         why = "It remembers earlier requests."
         if PRIVATE not in self.checks:
             why = (
-                "Nothing of another caller's is in them, so the model is not deterministic. Fix its "
-                f"seed, or give a tolerance: these differ by {distance(one, other):.2g}."
+                "Nothing of another caller's is in them, so the model is not deterministic. Fix "
+                f"its seed, or give a tolerance: these differ by {distance(one, other):.2g}."
             )
         detail = (
             f"Sent {brief(sample)}, by itself.\nOnce: {brief(one)}\nThen: {brief(other)}\n{why}"
