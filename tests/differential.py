@@ -45,9 +45,13 @@ def try_request(server, name):
             if tensor.name not in optional or tensor.name == "IN":
                 made = grpcclient.InferInput(tensor.name, shape, kind)
                 inputs[tensor.name] = made.set_data_from_numpy(array)
-        client.start_stream(lambda result, error: replies.put(error), stream_timeout=10)
         sequence = {"sequence_id": 1, "sequence_start": True, "sequence_end": True}
-        client.async_stream_infer(name, list(inputs.values()), **sequence)
+        tensors, note = list(inputs.values()), lambda result, error: replies.put(error)
+        if config.model_transaction_policy.decoupled:
+            client.start_stream(note, stream_timeout=10)
+            client.async_stream_infer(name, tensors, **sequence)
+        else:  # in a stream, the response cache fails although the model is sound
+            client.async_infer(name, tensors, note, client_timeout=10, **sequence)
         return str(replies.get() or "")
 
 

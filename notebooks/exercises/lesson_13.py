@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import requests
 import tritonclient.grpc as grpcclient
 from tritonclient.utils import InferenceServerException
 
@@ -76,15 +77,15 @@ def check_with_retries(with_retries: Callable[[Any, Any], Any]) -> None:
 
         return result_of(guarded), len(statuses) - len(left), pauses
 
-    result, _, pauses = attempt(*["UNAVAILABLE"] * 3)
-    if result != "the answer":
-        raise Wrong(
-            f"The fourth try would have worked, but you gave {result!r}. Return its result."
-        )
-    if len(pauses) != 3 or any(b <= a for a, b in pairwise([0.0, *pauses])):
-        raise Wrong(
-            f"After three refusals you paused {pauses}. Pause after each, longer each time."
-        )
+    trials = [attempt(*["UNAVAILABLE"] * 3) for _ in range(200)]  # so that any jitter evens out
+    for result, _, pauses in trials:
+        if result != "the answer":
+            raise Wrong(f"The fourth try would have worked, but you gave {result!r}. Return it.")
+        if len(pauses) != 3:
+            raise Wrong(f"After three refusals you paused {len(pauses)} times. Pause after each.")
+    means = np.mean([pauses for _, _, pauses in trials], axis=0).round(4).tolist()
+    if any(b <= 1.1 * a for a, b in pairwise([0.0, *means])):
+        raise Wrong(f"On average your pauses are {means} s. Make them clearly longer each time.")
     result, tries, _ = attempt(*["UNAVAILABLE"] * 9)
     if tries != 4 or not isinstance(result, InferenceServerException):
         raise Wrong(
@@ -105,6 +106,9 @@ def check_trimmer(model: Endpoint) -> None:
             f"The metrics page has no {METRIC} with the label model={model.name!r}. Keep both "
             "the family and the metric in `self`."
         )
+    page = requests.get(f"http://{model.metrics}/metrics", timeout=30).text
+    if f"TYPE {METRIC} counter" not in page:
+        raise Wrong("A total that only rises is a COUNTER. Prometheus's rate() relies on that.")
     if (counted := sum(counts.values()) - before) != 5:
         raise Wrong(
             f"Texts of 2, 8 and 7 words lose 5 in all, but the counter rose by {counted:g}."

@@ -9,9 +9,17 @@ import numpy as np
 
 from tritonlab import LabError
 from tritonlab.course import material
-from tritonlab.course.exercises import Edit, FolderExercise, Move, Wrong, outputs_of
+from tritonlab.course.exercises import (
+    Edit,
+    FolderExercise,
+    Move,
+    Wrong,
+    outputs_of,
+    require_refusal,
+)
 from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer, Endpoint, LoadError, live
+from tritonlab.server.calls import call
 
 CODE, CONFIG = "shout/1/model.py", "shout/config.pbtxt"
 Test = Callable[[Endpoint], None]
@@ -35,6 +43,16 @@ def require(model: Endpoint, request: dict[str, Any], expected: object) -> None:
 
 def shouts(model: Endpoint) -> None:
     require(model, {"TEXT": [["hello"]]}, "HELLO")
+
+
+def shouts_beside_empty_text(model: Endpoint) -> None:
+    got = outputs_of(model, {"TEXT": [["hello"], [""]]}).get("RESULT")
+    if got != [["HELLO"], [""]]:
+        raise Wrong(f"The rows 'hello' and '' gave {got}. An empty row must not change the others.")
+
+
+def refuses_bad_bytes(model: Endpoint) -> None:
+    require_refusal(call(model, {"TEXT": [[b"\xff"]]}), "Invalid UTF-8")
 
 
 def trims(model: Endpoint) -> None:
@@ -85,7 +103,7 @@ EXERCISES = dict(
         case(
             1,
             [
-                "The first line names a place in the config, as LINE:COLUMN.",
+                "The libprotobuf line names a place in the config, as LINE:COLUMN.",
                 "Lesson 04 set this delay. What was the field called, and in which unit?",
                 "Write max_queue_delay_microseconds: 50000.",
             ],
@@ -171,6 +189,7 @@ EXERCISES = dict(
             ],
             shouts,
             TEXTS,
+            refuses_bad_bytes,
         ),
         case(
             9,
@@ -217,8 +236,8 @@ EXERCISES = dict(
                     "",
                 )
             ],
-            shouts,
             TEXTS,
+            shouts_beside_empty_text,
         ),
         case(
             12,

@@ -57,7 +57,11 @@ def check_batches(model: Endpoint) -> str:
         raise Wrong("It serves. Now switch the batcher on, as in lesson 04.")
     require_refusal(call(model, {"INPUT_TEXT": [[b"\xff"]]}), "Invalid UTF-8")
     require_refusal(call(model, {"INPUT_TEXT": [["good " * 511]]}), "A text of 513 tokens")
-    outputs_of(model, {"INPUT_TEXT": [["good " * 510], [""]]})
+    if (reply := call(model, {"INPUT_TEXT": [["good " * 510], [""]]})).status != "OK":
+        raise Wrong(
+            "A text of exactly 512 tokens, and an empty one, must be answered. You said: "
+            f"{reply.message.strip()}\nCount tokens, not characters."
+        )
     with tempfile.TemporaryDirectory() as folder:
         samples = Path(folder, "samples.json")
         Workload.from_file(material.ROOT / "data/sentences/eng.txt").write(samples)

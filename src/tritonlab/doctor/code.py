@@ -110,7 +110,7 @@ def _check_tensor_names(model: Model, source: Source) -> Iterator[Finding]:
     message, sequences = model.message, model.message.sequence_batching
     declared = {side: [t.name for t in getattr(message, side)] for side in ("input", "output")}
     if not declared["input"] and not declared["output"]:
-        fix = "Declare them, or write auto_complete_config."
+        fix = "Declare each tensor, with its name, data_type and dims."
         yield model.config.warning((), "The config declares no inputs and no outputs.", fix)
     added = [each.name for each in sequences.control_input]
     added += [state.input_name for state in sequences.state]
@@ -147,12 +147,14 @@ def _check_keys(model: Model, source: Source) -> Iterator[Finding]:
         return
     holds = {start.args.args[1].arg: "args"}
     keys = {"args": _ARGS, "config": list(ModelConfig.DESCRIPTOR.fields_by_name)}
-    keys["parameters"] = sorted(model.config.parameters)
+    keys |= {"parameters": sorted(model.config.parameters), "parameter": ["string_value"]}
 
     def content(node: ast.AST) -> str | None:
         if isinstance(node, ast.Call) and called_name(node) == "loads" and node.args:
             return "config" if content(node.args[0]) == "JSON" else None
         if isinstance(node, ast.Subscript):
+            if content(node.value) == "parameters":
+                return "parameter"
             return _INSIDE.get((content(node.value), source.text_of(node.slice)))
         return holds.get(ast.unparse(node)) if isinstance(node, ast.Name | ast.Attribute) else None
 

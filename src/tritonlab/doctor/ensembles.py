@@ -80,7 +80,11 @@ def _check_wiring(model: Model) -> Iterator[Finding]:
         fix = f"Nothing reads {meant!r}: make the two names the same." if meant else fix
         yield config.error(used[name], f"No input or step provides the tensor {name!r}.", fix)
     for name in unused:
-        yield config.error(made[name], f"Nothing reads the tensor {name!r}.", "Use or delete it.")
+        yield config.error(
+            made[name],
+            f"Nothing reads the tensor {name!r}.",
+            "Map it to an input of a step, or delete it.",
+        )
 
     ready, waiting = {tensor.name for tensor in message.input} | set(unmade), list(enumerate(steps))
     while runnable := [n for n, step in waiting if ready.issuperset(step.input_map.values())]:
@@ -152,7 +156,9 @@ def _check_map(
     unknown = [] if open_ended else [key for key in mapping if key not in declared]
     for key in unknown:
         text = f"{callee.name!r} has no {side} {key!r}."
-        yield config.error((*place, key), text, choose_from(key, list(declared)))
+        swap = f"Swap the key and the value: the key is the step's own name, {mapping[key]!r}."
+        fix = swap if mapping[key] in declared else choose_from(key, list(declared))
+        yield config.error((*place, key), text, fix)
     names = [tensor.name for tensor in callee.message.output]
     for key in (key for key in mapping if side == "output" and names.count(key) > 1):
         text = f"{callee.name!r} declares the output {key!r} twice."

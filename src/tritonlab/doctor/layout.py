@@ -86,8 +86,10 @@ def _check_backend_name(model: Model) -> Iterator[Finding]:
         )
     if model.backend in known or any(model.folder.glob("**/libtriton_*.so")):
         return
-    # Anyone can write a backend, so an unknown name is sure to be wrong only if it is a near miss.
-    meant = closest(model.backend, known)
+    # Anyone can write a backend, so an unknown name is sure to be wrong only if the files show it.
+    # A backend that is written in Python keeps its model.py with itself, and not with the model.
+    has_code = any(path.is_file() for path in model.code_files if path.name == "model.py")
+    meant = "python" if has_code and not model.message.runtime else closest(model.backend, known)
     files = [file for backend, _, file in KNOWN if backend == meant]
     sure = any(path for file in files for path in model.folder.glob(f"*/{file}"))
     yield (model.config.error if sure else model.config.warning)(

@@ -132,7 +132,15 @@ class EmbeddedServer:
         # Triton remembers an overriding config until the model is unloaded.
         if model in self._loaded and (self._loaded[model] or not refreshed):
             self.unload(model)
-        self._control("load", model, _override(config, parameters) if parameters else {})
+        body = _override(config, parameters) if parameters else {}
+        try:
+            self._control("load", model, body)
+        except LoadError as error:
+            if "Family name already exists" not in str(error):
+                raise
+            self._loaded.pop(model, None)
+            self.restart()  # a metric's kind is fixed for as long as its server runs
+            self._control("load", model, body)
         self._loaded[model] = dict(parameters or {})
         return self.endpoint(model)
 
