@@ -13,6 +13,8 @@ from helpers import ROOT, eventually
 
 from tritonlab import bench
 from tritonlab.course import material, weights
+from tritonlab.course.servers import Servers
+from tritonlab.course.tracks import load_track
 from tritonlab.engines.tensorrt_llm import kv_bytes_per_token
 from tritonlab.server import EmbeddedServer, LoadError, calls, live, repository
 
@@ -239,6 +241,15 @@ def test_perf_analyzer_counts_each_token_once(server, front):
     run = bench.measure_streams(model, ["The sea is"], [3, 5, 2], concurrency=1)
     assert list(map(len, run.pieces_ms)) == [3, 5, 2]
     assert run.tokens_per_second == pytest.approx(run.throughput * 10 / 3)
+
+
+def test_a_lesson_is_sent_to_the_engine_that_the_variable_names(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_TRTLLM_URL", server.http)
+    monkeypatch.setenv("TRITONLAB_TURNS", str(tmp_path / "turns"))
+    model = Servers(tmp_path, load_track("cpu")).serve("ensemble", None)
+    assert model == server.endpoint("ensemble")
+    run = bench.measure_streams(model, ["The sea is"], [3], concurrency=1)
+    assert (len(run.pieces_ms[0]), run.other_requests) == (3, 0)
 
 
 def test_only_in_flight_batching_lets_a_request_join_midway(server):

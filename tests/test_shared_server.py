@@ -63,7 +63,8 @@ def test_all_that_lessons_ask_for_is_served_once(track, config_name):
     assert len(asked) > 10
     for role, config in asked:
         model = ROOT / "model_repository" / track.models.get(role, role)
-        elsewhere = role in ("t5", "gpt") or (shared.is_optional(role) and track.name == "cpu")
+        of_an_engine = role in ("t5", "gpt", "ensemble")
+        elsewhere = of_an_engine or (shared.is_optional(role) and track.name == "cpu")
         assert files.count(repository.config_path(model, config)) == (not elsewhere)
 
 
