@@ -88,3 +88,13 @@ def test_the_course_itself_and_a_file_are_refused(course):
         open_workspace(course)
     with pytest.raises(LabError, match="Set TRITONLAB_WORKSPACE"):
         open_workspace(course / MODEL)
+
+
+def test_a_repair_by_renaming_lasts_until_its_whole_case_is_deleted(tmp_path):
+    case = open_workspace(tmp_path) / "repairs/case-2"
+    (case / "shout/v1").rename(case / "shout/1")
+    open_workspace(tmp_path)
+    assert sorted(path.name for path in (case / "shout").iterdir()) == ["1", "config.pbtxt"]
+    shutil.rmtree(case)
+    open_workspace(tmp_path)
+    assert sorted(path.name for path in (case / "shout").iterdir()) == ["config.pbtxt", "v1"]

@@ -27,7 +27,7 @@ Test = Callable[[Endpoint], None]
 
 def check(name: str, tests: tuple[Test, ...], folder: Path) -> None:
     if not (folder / name).is_dir():
-        raise Wrong(f"The model {name} is gone. Run the Lesson cell again to get its files back.")
+        raise Wrong(f"The model {name} is gone. Delete {folder}, and run the Lesson cell again.")
     try:
         with EmbeddedServer(folder, options=["--load-model=*"]) as server:
             for test in tests:

@@ -72,9 +72,12 @@ def is_untouched(workspace: Path, name: str) -> bool:
 
 def _update(workspace: Path) -> None:
     delivered = _read_manifest(workspace)
+    cases = list(workspace.glob("repairs/*/"))
     for name, content in _course_files().items():
         target, new = workspace / name, _digest(content)
         current = _digest(target.read_bytes()) if target.exists() else None
+        if current is None and name in delivered and any(map(target.is_relative_to, cases)):
+            continue  # in lesson 14, renaming or removing a file can be the repair
         if current != new and current in (None, delivered.get(name)):
             _write(target, content)
         elif current != new and delivered.get(name) != new:
