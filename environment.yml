@@ -1,5 +1,6 @@
 # What conda does better than pip: Python itself and the compiled packages.
 # Every other dependency is listed once, in pyproject.toml.
+# ./lab installs from locks/, so after a change to either file, run locks/refresh.
 name: tritonlab
 channels:
   - conda-forge
@@ -8,6 +9,7 @@ dependencies:
   - python=3.11  # the geventhttpclient that tritonclient pins has no wheel for 3.12
   - numpy=1.26
   - pytorch-cpu=2.13
+  - mpmath=1.3  # PyTorch needs sympy, whose PyPI build refuses later ones
   - fasttext=0.9.2
   - configurable-http-proxy=5.2  # JupyterHub's front door, for ./lab class
   # For the tests.

@@ -28,8 +28,9 @@ class Machine:
     def __init__(self, folder):
         self.folder, self.checkout = folder, folder / "Zoë's course"
         self.checkout.mkdir()
-        for name in ("lab", "environment.yml", "pyproject.toml"):
+        for name in ("lab", "pyproject.toml"):
             shutil.copy(ROOT / name, self.checkout)
+        shutil.copytree(ROOT / "locks", self.checkout / "locks")
         (folder / "bin").mkdir()
         for tool in TOOLS.split():
             (folder / "bin" / tool).symlink_to(shutil.which(tool))
@@ -75,7 +76,12 @@ def test_resumes_at_the_step_that_failed(machine, step, redone):
 
 
 @pytest.mark.parametrize(
-    ("file", "redone"), [("environment.yml", ["conda", "pip"]), ("pyproject.toml", ["pip"])]
+    ("file", "redone"),
+    [
+        ("locks/conda.yml", ["conda", "pip"]),
+        ("locks/pip.txt", ["pip"]),
+        ("pyproject.toml", ["pip"]),
+    ],
 )
 def test_notices_a_changed_dependency_list(machine, file, redone):
     machine.lab()
@@ -141,6 +147,9 @@ def test_without_conda_checks_for_python_and_a_compiler_first(machine):
             "lab",
             ".ci/run",
             "docker/guarded",
+            "docker/own-volumes",
+            "docker/stand-in-bases",
+            "locks/refresh",
             "engines/fastertransformer/convert-gptj",
         ],
         ["actionlint"],

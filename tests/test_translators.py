@@ -5,11 +5,12 @@ Seamless's own weights are too large for a test, so nothing here judges its tran
 """
 
 import string
+import sys
 
 import pytest
 import torch
 import transformers
-from helpers import ROOT, copy_with_config
+from helpers import ROOT, copy_with_config, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -117,6 +118,11 @@ def test_seamless_gives_what_transformers_gives_for_each_pair(server, name, tiny
     expected = [directly(*pair) for pair in meant]
     assert len(set(expected)) == len(expected)
     assert translate(server, name, *(("a", *pair) for pair in sent)) == expected
+
+
+def test_seamlesss_tokenizer_loads_from_a_sentencepiece_model():
+    done = run([sys.executable, ROOT / "tests/seamless_tokenizer.py"])
+    assert done.stdout == "SeamlessM4TTokenizer __deu__ das haus</s>\n", done.stderr
 
 
 @pytest.mark.parametrize("name", SEAMLESS)
