@@ -52,7 +52,7 @@ def launch(tmp_path):
         write(f"app/examples/{family}/convert_checkpoint.py", "print('ran convert')")
     write("app/tools/fill_template.py", FILL)
 
-    def start(preset, settings=SMALL, template=TEMPLATE, gpus="A100\\nA100\\n"):
+    def start(preset, settings=SMALL, template=TEMPLATE, gpus="A100, 8.0\\nA100, 8.0\\n"):
         write("settings.toml", settings)
         for model in MODELS:
             write(f"app/all_models/inflight_batcher_llm/{model}/config.pbtxt", template)
@@ -73,7 +73,7 @@ def test_it_builds_once_fills_and_becomes_the_server(launch, tmp_path):
     filled = (tmp_path / "work/phi-2/model_repository/tensorrt_llm/config.pbtxt").read_text()
     assert filled == 'max_batch_size: 16\nbackend: "tensorrtllm"\n# ${only_in_a_comment}\n'
     assert launch("Phi-2", "\ufeff" + SMALL.replace("\n", "\r\n")).ran == ["mpirun"]
-    assert launch("phi-2", gpus="H100\\nH100\\n").ran == everything
+    assert launch("phi-2", gpus="H100, 9.0\\nH100, 9.0\\n").ran == everything
     assert launch("small").ran[-1] == "tritonserver"
 
 
@@ -90,7 +90,9 @@ def test_it_builds_once_fills_and_becomes_the_server(launch, tmp_path):
         ({"settings": SMALL.replace("tp_size = 2", "tp_size = 0")}, "tp_size is 0"),
         ({"settings": SMALL.replace("[templates]", "[template]")}, "Check template and templates"),
         ({"settings": "a = " + "[" * 9999}, "must be TOML"),
-        ({"gpus": "A100\\n"}, "1 GPU(s) are here"),
+        ({"gpus": "A100, 8.0\\n"}, "1 GPU(s) are here"),
+        ({"gpus": "A100, 8.0\\nTesla T4, 7.5\\n"}, "Tesla T4 has compute capability 7.5"),
+        ({"gpus": ""}, "no NVIDIA GPU"),
     ],
 )
 def test_a_slip_stops_the_launch_before_the_build(launch, change, cause):

@@ -16,6 +16,7 @@ from pathlib import Path
 from settings import Settings, Stop, read_settings
 
 MODELS = ("preprocessing", "tensorrt_llm", "postprocessing", "ensemble", "tensorrt_llm_bls")
+LEAST_CAPABILITY = 8.0  # Ampere: this image does not support a T4 or anything older
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 PARAMETER = re.compile(r'(?m)^parameters:?\s*\{\s*key:[^{}]*\{[^{}]*"\$\{(\w+)\}"\s*\}\s*\}\n?')
 Command = list[str]
@@ -91,10 +92,26 @@ def fill(settings: Settings, app: Path, work: Path) -> None:
         raise Stop(f"No template has {', '.join(sorted(unused))}. Check its spelling.")
 
 
-def build(settings: Settings, app: Path, work: Path) -> None:
-    gpus = output_of(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]).splitlines()
-    if len(gpus) < settings.ranks:
-        raise Stop(f"tp_size is {settings.ranks}, but {len(gpus)} GPU(s) are here. Lower it.")
+def require_gpus(ranks: int) -> list[str]:
+    """The GPUs' names, if TensorRT-LLM can run on them."""
+    query = ["nvidia-smi", "--query-gpu=name,compute_cap", "--format=csv,noheader"]
+    printed = output_of(query) if shutil.which("nvidia-smi") else ""
+    gpus = re.findall(r"(?m)^(.+), (\d+\.\d+)\s*$", printed)
+    if not gpus:
+        raise Stop("Found no NVIDIA GPU. Check `nvidia-smi` on the host, or add --dry-run.")
+    if len(gpus) < ranks:
+        raise Stop(f"tp_size is {ranks}, but {len(gpus)} GPU(s) are here. Lower it.")
+    for name, capability in gpus[:ranks]:
+        if float(capability) < LEAST_CAPABILITY:
+            raise Stop(
+                f"{name} has compute capability {capability}, and this TensorRT-LLM needs "
+                f"{LEAST_CAPABILITY}. Use an A10, an RTX 30-series card or anything later, or "
+                "take the lessons on the CPU reference runtime."
+            )
+    return [name for name, _ in gpus]
+
+
+def build(settings: Settings, app: Path, work: Path, gpus: list[str]) -> None:
     # An engine suits one kind of GPU and one version of TensorRT-LLM, which the image decides.
     commands, stamp = build_commands(settings, app, work), work / "built-with"
     wanted = repr([commands, gpus, os.environ.get("NVIDIA_TRITON_SERVER_VERSION")])
@@ -135,8 +152,9 @@ def main() -> None:
         filling = fill_command(template_values(settings, work), app, config)
         print(*map(shlex.join, [*build_commands(settings, app, work), filling, serve]), sep="\n")
         return
+    gpus = require_gpus(settings.ranks)
     fill(settings, app, work)  # first, so that a slip here does not wait for the build
-    build(settings, app, work)
+    build(settings, app, work, gpus)
     print("$", shlex.join(serve), flush=True)
     os.execvp(serve[0], serve)  # in our place, so that it gets Docker's signals
 
