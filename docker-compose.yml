@@ -1,10 +1,11 @@
 # docker compose up                  Triton on a GPU, with JupyterLab and Prometheus
+# docker compose -f docker-compose.yml -f docker/no-gpu.yml up    the same, with no GPU
 # docker compose --profile cpu up    JupyterLab alone, with no GPU: for macOS and Windows
 # docker compose --profile fastertransformer up    the first, with that engine too; or `gptj`
 # docker compose --profile tensorrt-llm up         TensorRT-LLM and JupyterLab; `phi-2` for two GPUs
 # ./lab class up                     the `class` profile: JupyterHub in place of JupyterLab
 #
-# Settings are in .env.example, and the manual is docs/compose.md.
+# Settings are in .env.example, and the manual is docs/compose.md. It needs Compose 2.26.
 # The profile "" is the one in force when none is named. So naming one, such as an engine's,
 # starts only the services that list it.
 name: tritonlab
@@ -12,10 +13,21 @@ name: tritonlab
 x-user: &user "${LAB_UID:-1000}:${LAB_GID:-1000}"
 
 x-course: &course
-  build: { context: ., dockerfile: docker/lab.Dockerfile }
+  image: ${COMPOSE_PROJECT_NAME}-course
+  pull_policy: never
   platform: linux/amd64
   user: *user
   init: true
+  entrypoint: [bash, /opt/tritonlab/docker/own-volumes]
+
+# One service in each profile builds that image, since Compose would build it once for each.
+x-build-course: &build-course
+  context: .
+  dockerfile: docker/lab.Dockerfile
+  args:
+    LAB_BASE: ${LAB_BASE:-ubuntu:24.04}
+    MICROMAMBA_BASE: ${MICROMAMBA_BASE:-mambaorg/micromamba:2.3.2}
+    PROMETHEUS_BASE: &prometheus-image ${PROMETHEUS_BASE:-prom/prometheus:v3.5.0}
 
 x-needs-triton: &needs-triton
   weights: { condition: service_completed_successfully }
@@ -23,14 +35,14 @@ x-needs-triton: &needs-triton
 
 x-jupyterlab: &jupyterlab
   <<: *course
-  # It makes a new token at each start, and prints the link.
-  command: [tritonlab, start, --ip=0.0.0.0, --no-browser]
-  ports: ["127.0.0.1:${JUPYTER_PORT:-8888}:8888"]
+  # It makes a new token at each start, and prints the link: so its port is the host's.
+  command: [tritonlab, start, --ip=0.0.0.0, "--port=${JUPYTER_PORT:-8888}", --no-browser]
+  ports: ["127.0.0.1:${JUPYTER_PORT:-8888}:${JUPYTER_PORT:-8888}"]
   shm_size: 1gb
   volumes: ["home:/home/learner", "weights:/weights"]
   healthcheck:
-    test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8888/api"]
-    interval: 10s
+    test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:${JUPYTER_PORT:-8888}/api"]
+    interval: 5s
     start_period: 15m
 
 # No ports: this old Triton has published flaws, so only the stack's containers may reach it.
@@ -38,7 +50,9 @@ x-fastertransformer: &fastertransformer
   build:
     context: docker
     dockerfile: fastertransformer.Dockerfile
-    args: { FT_GPUS: "${FT_GPUS:-75,80,86,89,90}" }
+    args:
+      FT_BASE: ${FT_BASE:-nvcr.io/nvidia/tritonserver:23.05-py3}
+      FT_GPUS: ${FT_GPUS:-75,80,86,89,90}
   user: *user
   command: [tritonserver, --model-repository=/models]
   shm_size: 1gb
@@ -50,12 +64,12 @@ x-fastertransformer: &fastertransformer
         devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
   healthcheck:
     test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
-    interval: 10s
+    interval: 5s
     start_period: 15m
 
 # No ports, for the same reason.
 x-tensorrt-llm: &tensorrt-llm
-  image: nvcr.io/nvidia/tritonserver:25.04-trtllm-python-py3
+  image: ${TRTLLM_BASE:-nvcr.io/nvidia/tritonserver:25.04-trtllm-python-py3}
   user: *user
   init: true
   working_dir: /tmp
@@ -68,7 +82,7 @@ x-tensorrt-llm: &tensorrt-llm
   ulimits: { memlock: -1, stack: 67108864 }
   healthcheck:
     test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
-    interval: 10s
+    interval: 5s
     start_period: 45m # the first start downloads and builds
   depends_on:
     weights-cpu: { condition: service_completed_successfully }
@@ -78,35 +92,34 @@ services:
   prepare:
     <<: *course
     profiles: ["", gpu, class, fastertransformer]
-    command:
-      - tritonlab
-      - share
-      - /shared
-      - --prepare-only
-      - --track=${TRACK:-gpu}
-      - --config-name=${CONFIG_NAME:-default}
+    build: *build-course
+    command: [tritonlab, share, /shared, --prepare-only, "--config-name=${CONFIG_NAME:-default}"]
+    environment: { TRITONLAB_TRACK: "${TRACK:-gpu}" }
     volumes: ["weights:/weights", "shared:/shared"]
 
   # Gets the rest of what the lessons need.
   weights:
     <<: *course
     profiles: ["", gpu, class, fastertransformer]
-    command: [tritonlab, fetch, "--track=${TRACK:-gpu}"]
+    command: [tritonlab, fetch]
+    environment: { TRITONLAB_TRACK: "${TRACK:-gpu}" }
     volumes: ["weights:/weights"]
     depends_on:
       prepare: { condition: service_completed_successfully }
 
   triton:
     profiles: ["", gpu, class, fastertransformer]
-    image: tritonlab-triton:${TRITON_TAG:-26.07}
+    image: ${COMPOSE_PROJECT_NAME}-triton:${TRITON_TAG:-26.07}
     pull_policy: never
     build:
-      context: docker
-      dockerfile: triton.Dockerfile
+      context: .
+      dockerfile: docker/triton.Dockerfile
       args:
         TRITON_TAG: ${TRITON_TAG:-26.07}
+        TRITON_BASE: ${TRITON_BASE:-nvcr.io/nvidia/tritonserver:${TRITON_TAG:-26.07}-py3}
         TORCH_INDEX: ${TORCH_INDEX:-}
     user: *user
+    init: true
     command:
       - guarded
       - /shared/guard-options
@@ -129,15 +142,15 @@ services:
           devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
     healthcheck:
       test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
-      interval: 10s
+      interval: 5s
       start_period: 15m
-    restart: on-failure:3
+    restart: on-failure:5
     depends_on:
       prepare: { condition: service_completed_successfully }
 
   prometheus:
     profiles: ["", gpu, class, fastertransformer]
-    image: prom/prometheus:v3.5.0
+    image: *prometheus-image
     user: nobody
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     volumes:
@@ -145,7 +158,7 @@ services:
       - ./configs/alerts.yml:/etc/prometheus/alerts.yml:ro
     healthcheck:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/ready"]
-      interval: 10s
+      interval: 5s
 
   lab:
     <<: *jupyterlab
@@ -160,6 +173,7 @@ services:
   lab-cpu:
     <<: *jupyterlab
     profiles: [cpu]
+    build: *build-course
     environment:
       TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
 
@@ -197,6 +211,7 @@ services:
   convert-gptj:
     <<: *convert
     profiles: [gptj]
+    build: *build-course
     command: [/opt/tritonlab/engines/fastertransformer/convert-gptj, /weights/ft/gptj]
 
   gptj:
@@ -219,6 +234,7 @@ services:
   weights-cpu:
     <<: *convert
     profiles: [tensorrt-llm, phi-2]
+    build: *build-course
     command: [tritonlab, fetch, --track=cpu]
 
   tensorrt-llm:
@@ -261,8 +277,7 @@ services:
   hub:
     <<: *course
     profiles: [class]
-    image: tritonlab-hub
-    pull_policy: never
+    user: ${CLASS_USER:-1000:1000} # the instructor, who owns the class's folder
     command: [jupyterhub, -f, /opt/tritonlab/configs/jupyterhub_config.py]
     working_dir: /class/hub
     group_add: ["${DOCKER_GID:-999}"]
@@ -271,7 +286,7 @@ services:
       TRITONLAB_CLASS: /class
       TRITONLAB_TURNS: /turns # in each seat
       CLASS_FOLDER: ${CLASS_FOLDER:-}
-      SEAT_IMAGE: tritonlab-hub
+      SEAT_IMAGE: ${COMPOSE_PROJECT_NAME}-course
       SEAT_NETWORK: ${COMPOSE_PROJECT_NAME}_default
       SEAT_WEIGHTS: ${COMPOSE_PROJECT_NAME}_weights
     ports:
@@ -285,6 +300,7 @@ services:
       test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8081/hub/health"]
       interval: 5s
       start_period: 2m
+    restart: on-failure:5 # seats run on meanwhile, and the new hub finds them
     stop_grace_period: 2m # it stops every seat first
     depends_on: *needs-triton
 

@@ -3,6 +3,7 @@
 import os
 
 from tritonlab.classroom.room import CERTIFICATE, TLS_KEY, load_room
+from tritonlab.course.material import ROOT
 
 c = get_config()  # type: ignore[name-defined]  # noqa: F821
 room = load_room()
@@ -10,6 +11,9 @@ settings = room.settings
 
 c.JupyterHub.authenticator_class = "tritonlab.classroom.logins.SeatPasswords"
 c.Authenticator.allow_all = True  # all who know a seat's password
+c.JupyterHub.template_paths = [str(ROOT / "configs/hub")]
+c.JupyterHub.shutdown_on_logout = True  # which also cuts off the learner's other tabs
+c.JupyterHub.implicit_spawn_seconds = 1  # a reload brings a stopped seat back
 if settings.tls:
     c.JupyterHub.ssl_cert = str(room.folder / CERTIFICATE)
     c.JupyterHub.ssl_key = str(room.folder / TLS_KEY)
@@ -22,6 +26,7 @@ c.JupyterHub.load_roles = [{"name": "instructor", "scopes": scopes, "services": 
 c.Spawner.cpu_limit = settings.cores
 c.Spawner.mem_limit = int(settings.memory_gb * 1e9)
 c.Spawner.start_timeout = c.Spawner.http_timeout = 300  # a whole room logs in at once
+c.Spawner.poll_interval = 3  # how soon a dead seat, or a process over its memory, is noticed
 c.Spawner.environment = {
     "TRITONLAB_TRACK": settings.track,
     "TRITONLAB_QUICK": "1" if settings.quick else "",
@@ -40,7 +45,6 @@ if settings.processes:
     c.JupyterHub.bind_url = f"{scheme}://{settings.address}:{settings.port}"
     c.JupyterHub.hub_bind_url = f"http://127.0.0.1:{room.api_port}"
     c.ConfigurableHTTPProxy.api_url = f"http://127.0.0.1:{room.api_port + 1}"
-    c.Spawner.poll_interval = 3  # how often memory is checked
 else:
     # Inside the hub's container. docker-compose.yml decides what the host publishes.
     c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ContainerSeat"
@@ -50,5 +54,5 @@ else:
     c.DockerSpawner.image = os.environ["SEAT_IMAGE"]
     c.DockerSpawner.pull_policy = "never"
     c.DockerSpawner.network_name = os.environ["SEAT_NETWORK"]
-    c.DockerSpawner.prefix = "tritonlab-seat"
+    c.DockerSpawner.prefix = f"tritonlab-seat-{room.id[:6]}"
     c.DockerSpawner.remove = True  # the work is in the seat's folder

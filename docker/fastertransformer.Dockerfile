@@ -1,7 +1,8 @@
 # Triton with the FasterTransformer backend, which no official image has. Both repositories are at
 # their last commits, and 23.05 is the Triton that they were last built with.
 # This Triton has published flaws that let a caller run code: never publish its ports.
-FROM nvcr.io/nvidia/tritonserver:23.05-py3
+ARG FT_BASE=nvcr.io/nvidia/tritonserver:23.05-py3
+FROM ${FT_BASE}
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends build-essential git libb64-dev libz-dev \
@@ -18,9 +19,11 @@ RUN git clone https://github.com/NVIDIA/FasterTransformer.git engine \
 
 ARG FT_GPUS=75,80,86,89,90
 ENV CUDAFLAGS="-include stdio.h"
+# The engine takes Triton's headers from ../repo-core-src, so CMake must fetch them beside it.
 RUN cmake -S backend -B made \
         -D CMAKE_BUILD_TYPE=Release -D CMAKE_INSTALL_PREFIX=/opt/tritonserver \
-        -D FT_DIR=/build/engine -D SM="$FT_GPUS" -D ENABLE_FP8=OFF \
+        -D FT_DIR=/build/engine -D FETCHCONTENT_BASE_DIR=/build \
+        -D SM="$FT_GPUS" -D ENABLE_FP8=OFF \
         -D TRITON_COMMON_REPO_TAG=r23.05 -D TRITON_CORE_REPO_TAG=r23.05 \
         -D TRITON_BACKEND_REPO_TAG=r23.05 \
     && cmake --build made --target install --parallel "$(nproc)"

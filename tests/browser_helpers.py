@@ -6,7 +6,7 @@ NEXT_SCREEN = """panel => panel.scrollTop + panel.clientHeight >= panel.scrollHe
 
 def choose(page, menu, item):
     page.locator(".lm-MenuBar-item", has_text=menu).click()
-    page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+    page.locator(".lm-Menu").get_by_text(item, exact=True).filter(visible=True).last.click()
 
 
 def scroll_to(page, text):
@@ -21,3 +21,26 @@ def scroll_to(page, text):
         notebook.evaluate(NEXT_SCREEN)
         page.wait_for_timeout(100)
     pytest.fail(f"never saw {text!r}")
+
+
+def log_in(page, room, login, password=None):
+    page.goto(f"{room.url}hub/login")
+    fill_in_login(page, room, login, password)
+
+
+def fill_in_login(page, room, login, password=None):
+    page.fill("#username_input", login)
+    page.fill("#password_input", password or room.find([login])[0].password)
+    page.click("#login_submit")
+
+
+def wait_for_the_notebook(page):
+    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+
+
+def run_in_a_new_cell(page, code):
+    scroll_to(page, "Your model works in a notebook").click()
+    page.keyboard.press("b")
+    page.locator(".jp-CodeCell.jp-mod-active .cm-content").click()
+    page.keyboard.insert_text(code)
+    page.keyboard.press("Control+Enter")

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import socket
 from unittest.mock import patch
@@ -20,9 +21,7 @@ def own_settings(tmp_path_factory):
     """Keeps tests away from the user's workspace and from any shared server."""
     with patch.dict(os.environ, TRITONLAB_WORKSPACE=str(tmp_path_factory.mktemp("workspace"))):
         for name in list(os.environ):
-            if name.startswith(
-                ("TRITON_", "TRITONLAB_TURN", "TRITONLAB_TRACK", "TRITONLAB_EXPECT")
-            ):
+            if re.match("TRITON_.*URL|TRITONLAB_(TURN|TRACK|EXPECT)", name):
                 del os.environ[name]
         yield
 

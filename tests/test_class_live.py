@@ -6,7 +6,8 @@ from unittest.mock import patch
 
 import psutil
 import pytest
-from browser_helpers import choose, scroll_to
+from browser_helpers import choose, log_in, run_in_a_new_cell, scroll_to, wait_for_the_notebook
+from class_helpers import ANSWER, log_out_and_hand_over, opens_a_seat
 from helpers import eventually, run, tritonlab
 
 from tritonlab.classroom import hub, processes
@@ -14,10 +15,6 @@ from tritonlab.classroom.room import load_room
 from tritonlab.server import network
 
 pytestmark = pytest.mark.slow
-
-ANSWER = (
-    "language_of = lambda text: ask(lid, text, 'SRC_LANG'); lab.check('language-of', language_of)"
-)
 
 
 def instructor(*arguments):
@@ -42,23 +39,6 @@ def room(tmp_path_factory):
             instructor("down")
 
 
-def log_in(page, room, login, password=None):
-    page.goto(f"{room.url}hub/login")
-    page.fill("#username_input", login)
-    page.fill(
-        "#password_input", password or next(s for s in room.seats if s.login == login).password
-    )
-    page.click("#login_submit")
-
-
-def run_in_a_new_cell(page, code):
-    scroll_to(page, "Your model works in a notebook").click()
-    page.keyboard.press("b")
-    page.locator(".jp-CodeCell.jp-mod-active .cm-content").click()
-    page.keyboard.insert_text(code)
-    page.keyboard.press("Control+Enter")
-
-
 def test_the_preflight_passes_but_for_a_small_hosts_memory(room):
     lines = tritonlab("class", "check").stdout.splitlines()
     assert [line for line in lines if line.startswith("FAIL") and "memory:" not in line] == []
@@ -71,19 +51,19 @@ def test_a_wrong_password_or_an_unknown_name_is_refused(room, page):
         log_in(page, room, login, password)
         page.get_by_text("Invalid username or password").wait_for()
     assert page.goto(f"{room.url}hub/signup").status == 404
-    assert hub.running_seats(room) == set()
+    assert processes.running_seats(room) == set()
 
 
 def test_a_learners_day(room, page):
     log_in(page, room, "Zoe@example.org", room.seats[0].password)
-    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    wait_for_the_notebook(page)
     choose(page, "Run", "Run All Cells")
     scroll_to(page, "language-confidence: not attempted")
     scroll_to(page, f"shared Triton at {room.triton_url}")
     scroll_to(page, "'data': ['spa']")
     run_in_a_new_cell(page, ANSWER)
     scroll_to(page, "language-of: passed")
-    assert eventually(lambda: "zoe Zoë running +.." in " ".join(instructor("status").split()))
+    assert eventually(lambda: "zoe Zoë running 1 +.." in " ".join(instructor("status").split()))
 
     hub.start_seat(room, "max")
     for path in ("lab", "api/contents/notebooks"):
@@ -99,13 +79,13 @@ def test_a_learners_day(room, page):
     assert cores == {("zoe", available[0]), ("max", available[1])}
     run_in_a_new_cell(page, "too_much = b'x' * 1_600_000_000")
     page.get_by_text("Kernel Restarting").wait_for()
-    assert hub.running_seats(room) == {"zoe", "max"}
+    assert processes.running_seats(room) == {"zoe", "max"}
 
     (room.workspace("zoe") / "notes.txt").write_text("mine")
     instructor("reset", "zoe")
     (saved,) = room.folder.glob("exports/*/zoe.zip")
     assert zipfile.ZipFile(saved).read("zoe/workspace/notes.txt") == b"mine"
-    assert hub.running_seats(room) == {"max"}
+    assert processes.running_seats(room) == {"max"}
     hub.start_seat(room, "zoe")
     assert (room.workspace("zoe") / "notebooks").exists()
     assert not (room.workspace("zoe") / "notes.txt").exists()
@@ -114,19 +94,42 @@ def test_a_learners_day(room, page):
 def test_a_latecomer_gets_a_seat_while_the_class_runs(room, page):
     instructor("up", "--seats=3")
     log_in(page, load_room(), "seat-03")
-    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    wait_for_the_notebook(page)
     assert "`class down` first" in tritonlab("class", "up", "--cores=2").stderr
 
 
-def test_up_recovers_from_a_killed_hub_and_down_leaves_only_the_work(room):
+def test_logging_out_ends_the_session(room, page):
+    log_out_and_hand_over(page, room, "zoe", "max")
+
+
+def test_a_removed_seats_session_does_not_open_the_next_seat_of_that_name(room, page):
+    log_in(page, load_room(), "seat-03")
+    page.locator("#jp-MainMenu").wait_for()
+    cookies = page.context.cookies()
+    assert opens_a_seat(page, room, "seat-03", cookies)
+    instructor("remove", "seat-03")
+    assert "seat-03" not in processes.running_seats(room)
+    instructor("up", "--seats=3")
+    assert not opens_a_seat(page, room, "seat-03", cookies)
+
+
+def test_up_recovers_from_a_killed_hub_and_down_leaves_only_the_work(room, page):
     hub.start_seat(room, "max")
+    log_in(page, load_room(), "seat-03")
+    page.locator("#jp-MainMenu").wait_for()
+    cookies = page.context.cookies()
+    page.goto("about:blank")
     (room.workspace("max") / "notes.txt").write_text("mine")
     (old,) = (p for p in processes.members(room, "hub") if "jupyterhub" in p.cmdline())
     old.kill()
     assert "FAIL  hub" in tritonlab("class", "check").stdout
-    instructor("up")
+    assert "2 seat(s) still run" in " ".join(instructor("status").split())
+    instructor("remove", "seat-03")
+    assert processes.running_seats(room) == {"max"}
+    instructor("up", "--seats=3")
     room = load_room()
-    hub.start_seat(room, "max")
+    assert not opens_a_seat(page, room, "seat-03", cookies)
+    assert hub.ask(room, "GET", "users/max").json()["server"]
     assert (room.workspace("max") / "notes.txt").read_text() == "mine"
 
     everything = [*processes.members(room, "hub"), *processes.members(room, "triton")]
@@ -137,6 +140,7 @@ def test_up_recovers_from_a_killed_hub_and_down_leaves_only_the_work(room):
         if connection.status == psutil.CONN_LISTEN
     }
     assert listening <= {"127.0.0.1", "::ffff:127.0.0.1"}
+    (room.folder / "class.json").write_text("{")
     instructor("down")
     assert [process for process in everything if processes.is_alive(process)] == []
     assert (room.workspace("max") / "notes.txt").exists()

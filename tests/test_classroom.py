@@ -11,9 +11,10 @@ import psutil
 import pytest
 from compose_helpers import resolve
 from helpers import ROOT, tritonlab
+from rich.cells import cell_len
 
 from tritonlab import LabError
-from tritonlab.classroom import preflight, records
+from tritonlab.classroom import gpus, preflight, records, status
 from tritonlab.classroom.rehearsal import LoadTest, Rehearsal
 from tritonlab.classroom.room import Room, Settings, load_room
 from tritonlab.classroom.roster import Person
@@ -58,13 +59,20 @@ def test_a_newer_or_damaged_file_is_refused_and_left_alone(tmp_path, content, ca
 
 def test_status_keeps_a_pass_and_survives_a_seats_odd_file(room):
     os.mkfifo(room.workspace("seat-02") / progress.FILE)
-    lines = [line.split() for line in records.status(room).splitlines()]
-    assert [line[:2] for line in lines[1:4]] == [
-        ["seat-01", "+x."],
-        ["seat-02", "???"],
-        ["seat-03", "..."],
-    ]
+    lines = [line.split() for line in status.describe(room).splitlines()]
+    assert lines[1:4] == [["seat-01", "1", "+x."], ["seat-02", "0", "???"], ["seat-03", "0", "..."]]
     assert ["01/count-characters:", "0", "passed,", "1", "trying"] in lines
+
+
+def test_status_fits_a_terminal_with_long_names_and_every_lesson_begun(room, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    room.add_people([Person("李" * 60), Person("Long " * 30, f"{'a' * 60}@example.org")])
+    for lesson, names in records.exercises().items():
+        progress.record_progress(room.workspace("seat-02"), f"{lesson}/{names[0]}", passed=True)
+    lines = status.describe(room).splitlines()
+    assert max(map(cell_len, lines)) <= 80
+    marks = "".join(line for line in lines if line.startswith("seat-02"))
+    assert marks.count("+") == len(records.exercises())
 
 
 def test_status_prints_any_name_in_any_terminal(room):
@@ -99,6 +107,50 @@ def test_a_reset_moves_everything_into_an_export_and_spares_other_seats(room):
     assert (kept, list(room.folder.glob("seats/*"))) == (["seat-01", "seat-02"], [])
 
 
+def test_remove_exports_first_and_takes_an_email(room):
+    room.seats[0].person = Person("Zoë", "Zoe@example.org")
+    room.save()
+    assert tritonlab("class", "remove", "ZOE@example.org", "seat-01").returncode == 0
+    assert load_room().seats == room.seats[1:]
+    assert "seat-01" not in (room.folder / "passwords.csv").read_text()
+    (export,) = room.folder.glob("exports/*")
+    assert (export / "seats/seat-01/workspace/día.txt").exists()
+    assert tritonlab("class", "remove", "seat-02", "seat-03").returncode == 0
+    assert [tritonlab("class", command).returncode for command in ("status", "export")] == [0, 0]
+
+
+def test_a_dry_run_shows_each_seat_and_changes_nothing(room, tmp_path):
+    (tmp_path / "roster.csv").write_text("Wer;Post\nŁukasz Søren;\nZoë;z1@example.org\nTotal;\n")
+    before = {path: path.read_bytes() for path in room.folder.rglob("*") if path.is_file()}
+    options = ["--dry-run", "--containers", "--name-column=wer"]
+    printed = tritonlab("class", "up", tmp_path / "roster.csv", *options).stdout
+    lines = [" ".join(line.split()) for line in printed.splitlines()]
+    assert {"Names: 'Wer'", "Emails: 'Post'", "seat-01 existing"} <= set(lines)
+    assert {"lukasz-soren Łukasz Søren new", "z1 Zoë z1@example.org new"} <= set(lines)
+    assert "Left out line 4, 'Total': it is not a person" in lines
+    assert {path: path.read_bytes() for path in room.folder.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_notes_in_the_list_of_passwords_are_kept(room, separator, capsys):
+    path = room.folder / "passwords.csv"
+    lines = path.read_text("utf-8-sig").splitlines()
+    lines[0] += ",Notes"
+    lines[2] += ",front row"
+    edited = "\n".join([*lines, "ask for more chairs"]).replace(",", separator)
+    path.write_text(edited)
+    room.save()
+    assert path.read_text() == edited
+
+    room.add_seats(4)
+    room.save()
+    with path.open(encoding="utf-8-sig") as file:
+        assert [row["Notes"] or "" for row in csv.DictReader(file)] == ["", "front row", "", ""]
+    (copy,) = room.folder.glob("passwords-edited-*")
+    assert (copy.read_text(), copy.stat().st_mode & 0o77) == (edited, 0)
+    assert str(copy) in capsys.readouterr().err
+
+
 def test_a_reset_whose_export_fails_changes_nothing(room):
     (room.folder / "exports").touch()
     with pytest.raises(LabError, match="No seat's work was changed"):
@@ -111,7 +163,9 @@ def test_a_reset_whose_export_fails_changes_nothing(room):
     [
         ("reset", "say --all"),
         ("reset seat-01 seat-4", "no seat named 'seat-4'"),
+        ("remove seat-01 nobody@example.org", "no seat named 'nobody@example.org'"),
         ("up 30", "--seats 30"),
+        ("up --name-column Name", "belong to a roster"),
         ("up --address 192.0.2.1", "in the clear"),
         ("up --certificate no.crt --key no.key", "Cannot use no.crt"),
         ("up --config-name fats", "Did you mean 'fast'?"),
@@ -138,14 +192,15 @@ def test_a_wrong_call_names_its_cause_and_changes_nothing(room, arguments, cause
     ],
 )
 def test_the_driver_and_the_gpu_are_judged_against_the_image(printed, image, verdicts):
-    findings = preflight.check_gpus(preflight.parse_gpus(printed), image, "gpu")
+    findings = preflight.check_gpus(gpus.parse_gpus(printed), image, "gpu")
     assert [finding.verdict for finding in findings] == verdicts
 
 
 def test_memory_is_judged_against_the_seats(room):
     assert preflight.check_memory(16, room).verdict == "ok"
     room.add_seats(30)
-    assert preflight.check_memory(16, room).verdict == "FAIL"
+    verdicts = [preflight.check_memory(gb, room).verdict for gb in (48, 78, 79)]
+    assert verdicts == ["FAIL", "WARN", "ok"]  # 4 GB for the stack, and 2.5 for each seat
 
 
 def test_missing_weights_are_named(tmp_path):

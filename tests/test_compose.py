@@ -12,7 +12,7 @@ import pytest
 from compose_helpers import resolve
 from helpers import ROOT, run, tritonlab
 
-from tritonlab.classroom import containers, preflight
+from tritonlab.classroom import compose, preflight
 from tritonlab.classroom.room import Room, Settings
 from tritonlab.server import repository
 
@@ -41,6 +41,29 @@ def test_each_profile_starts_its_own_services(services):
     assert "deploy" not in services["lab-cpu"]
     (gpu,) = services["triton"]["deploy"]["resources"]["reservations"]["devices"]
     assert gpu["capabilities"] == ["gpu"]
+
+
+def test_each_profile_builds_the_courses_image_once():
+    for profile in PROFILES:
+        services = resolve(profile)["services"].values()
+        assert sum(s.get("image") == "tritonlab-course" and "build" in s for s in services) == 1
+
+
+def test_without_a_gpu_nothing_asks_for_one_or_raises_memlock():
+    services = resolve(COMPOSE_FILE="docker-compose.yml:docker/no-gpu.yml")["services"]
+    assert set(services) == PROFILES["gpu"]
+    assert not re.search("nvidia'|memlock|'TRITONLAB_TRACK': 'gpu'", str(services))
+
+
+@pytest.mark.parametrize("name", ["lab", "triton", "fastertransformer"])
+def test_a_dockerfile_takes_its_bases_as_arguments_and_needs_no_buildkit(services, name):
+    text = (ROOT / f"docker/{name}.Dockerfile").read_text()
+    builds = [s["build"] for s in services.values() if "build" in s]
+    arguments = next(b["args"] for b in builds if b["dockerfile"].endswith(f"{name}.Dockerfile"))
+    for base in re.findall(r"(?m)^FROM (\S+)", text):
+        (default,) = re.findall(rf"(?m)^ARG {base[2:-1]}=(.+)", text)
+        assert arguments[base[2:-1]] == default.replace("${TRITON_TAG}", "26.07")
+    assert not re.search("--chmod|--mount|--link|<<", text)
 
 
 def test_nothing_is_root_open_to_the_network_or_given_a_password(services):
@@ -86,7 +109,7 @@ def test_the_gptj_preset_runs_no_converter_but_the_pinned_one(tmp_path):
 
 def test_a_class_publishes_only_its_hub_and_mounts_its_own_folder(tmp_path, services):
     settings = Settings(address="0.0.0.0", port=8443, config_name="fast")
-    stack = containers.resolved(Room(tmp_path / "a $class: é", settings, api_port=20000))
+    stack = compose.resolved(Room(tmp_path / "a $class: é", settings, api_port=20000))
     public = [
         (name, port["published"])
         for name, service in stack["services"].items()
@@ -105,15 +128,14 @@ def test_a_class_publishes_only_its_hub_and_mounts_its_own_folder(tmp_path, serv
 
 
 def test_every_mounted_or_copied_path_exists(services):
-    made_elsewhere = {containers.SOCKET, ROOT / "classroom"}  # by Docker; by `class up`
+    made_elsewhere = {compose.SOCKET, ROOT / "classroom"}  # by Docker; by `class up`
     paths = []
     for service in services.values():
         paths += [Path(v["source"]) for v in service.get("volumes", []) if v["type"] == "bind"]
         if build := service.get("build"):
             text = Path(build["context"], build["dockerfile"]).read_text()
-            sources = re.findall(r"(?m)^COPY (?!--from)(?:--\S+ )*(\S+) \S+$", text)
-            assert len(sources) == len(re.findall("(?m)^COPY (?!--from)", text))
-            paths += [Path(build["context"], source) for source in sources]
+            copied = re.findall(r"(?m)^COPY (?!--from)(.+) \S+$", text)
+            paths += [Path(build["context"], name) for names in copied for name in names.split()]
         words = service.get("command") or []
         paths += [ROOT / w.removeprefix("/opt/tritonlab/") for w in words if w.startswith("/opt/")]
     assert [path for path in paths if not path.exists() and path not in made_elsewhere] == []
@@ -123,7 +145,7 @@ def test_the_course_image_gets_all_that_the_package_needs_and_nothing_private():
     allowed = set(re.findall("(?m)^!(.*)", (ROOT / ".dockerignore").read_text()))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     folders = project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
-    assert allowed == {*folders, "lab", "environment.yml", "pyproject.toml", "README.md", "LICENSE"}
+    assert allowed == {*folders, "lab", "locks", "docker", "pyproject.toml", "README.md", "LICENSE"}
 
 
 def test_the_triton_image_has_what_the_models_import_at_the_same_pins():

@@ -5,19 +5,19 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
 
-from tritonlab.classroom import hub
+from tritonlab.classroom import compose, hub
 from tritonlab.classroom.room import Room
 from tritonlab.course import material
 from tritonlab.errors import LabError
 from tritonlab.server import network
 
-SOCKET = Path("/var/run/docker.sock")
+SEAT_LABEL, SEAT_HOME = "tritonlab.class", "/home/learner"
+_HUB_LABEL = "com.docker.compose.service=hub"
 _INSTEAD = "Or, for people whom you trust with your account, add --processes."
 
 
-def require_tools() -> None:
+def require_tools(room: Room) -> None:
     if not material.IN_CHECKOUT:
         raise LabError(f"The containers are built from a checkout. Clone the course. {_INSTEAD}")
     if not shutil.which("docker") or _docker("info").returncode:
@@ -25,84 +25,108 @@ def require_tools() -> None:
             "Docker does not answer. Start it, and check that `docker info` works for this user. "
             + _INSTEAD
         )
-    if not shutil.which("nvidia-smi"):
+    if room.settings.track != "cpu" and not shutil.which("nvidia-smi"):
         raise LabError(
-            f"The containers need an NVIDIA GPU and its driver, on either track. {_INSTEAD}"
+            "The gpu track needs an NVIDIA GPU and its driver. Without one, add --track cpu."
         )
     if os.getuid() == 0:
         raise LabError(
             "Seats run with your user id, which must not be root's. "
             "Run this as an ordinary user in the docker group."
         )
+    if other := _other_class(room):
+        raise LabError(
+            f"The class in {other} is using the stack. "
+            "Set TRITONLAB_CLASS to that folder and run `class down`, then try again."
+        )
 
 
 def build(room: Room) -> None:
-    if compose(room, "build").returncode:
+    if compose.run(room, "build").returncode:
         raise LabError("The images were not built. The cause is above.")
 
 
 def start(room: Room) -> None:
     # Compose builds missing images. With --build it would need a network on the day.
     up = ["up", "--detach", "--wait"]
-    if hub.is_up(room):  # then touch only Triton, and only if it has stopped
-        up += ["--no-recreate", "--no-deps", "triton"]
+    if hub.is_up(room) or running_seats(room):  # then start only what has stopped
+        up += ["--no-recreate", "--no-deps", "triton", "prometheus", "hub"]
     else:
         room.api_port = network.free_http_port()
         print("The first start builds images and downloads weights, and may take an hour.")
         print("To watch: docker compose --profile class logs --follow", flush=True)
-    (http,) = (p for p in resolved(room)["services"]["triton"]["ports"] if p["target"] == 8000)
+    if not compose.uses_gpu(room):
+        print("Docker has no GPU here, so the shared Triton uses the CPU.", flush=True)
+    ports = compose.resolved(room)["services"]["triton"]["ports"]
+    (http,) = (port for port in ports if port["target"] == 8000)
     room.triton_url = f"{network.LOOPBACK}:{http['published']}"
     room.save()
-    if compose(room, *up).returncode:
+    if compose.run(room, *up).returncode:
         raise LabError(
             "The stack did not start. See the cause with: docker compose --profile class logs"
         )
 
 
 def stop(room: Room) -> None:
-    compose(room, "stop", "hub")  # which stops its seats
-    # Unless it was killed. Their work is in the class's folder, not in the containers.
-    seats = _docker("ps", "--all", "--quiet", f"--filter=label=tritonlab.class={room.id}")
-    if seats.stdout.split():
-        _docker("rm", "--force", *seats.stdout.split())
-    if compose(room, "down").returncode:
+    stack_is_ours = not _other_class(room)
+    if stack_is_ours:
+        compose.run(room, "stop", "hub")  # which stops its seats, unless it was killed
+    for login in _seats(room, "--all").values():
+        stop_seat(room, login)
+    if stack_is_ours and compose.run(room, "down").returncode:
         raise LabError("The stack did not stop. The cause is above.")
+
+
+def is_running(room: Room) -> bool:
+    """A hub that was killed counts, as the rest of its stack runs on."""
+    return bool(_seats(room)) or room.folder in _mounts("/class", _HUB_LABEL, "--all").values()
+
+
+def running_seats(room: Room) -> set[str]:
+    return set(_seats(room).values())
+
+
+def stop_seat(room: Room, login: str) -> None:
+    """Its work is in the class's folder, not in the container."""
+    if found := [each for each, owner in _seats(room, "--all").items() if owner == login]:
+        _docker("stop", *found)
+        _docker("rm", "--force", *found)
+        if login in running_seats(room):
+            raise LabError(f"{login} did not stop, so nothing was changed. Try again.")
 
 
 def run_tritonlab(room: Room, *arguments: str) -> subprocess.CompletedProcess[str]:
     """Run a command where the seats run."""
-    return compose(room, "exec", "-T", "hub", "tritonlab", *arguments, capture_output=True)
+    return compose.run(room, "exec", "-T", "hub", "tritonlab", *arguments, capture_output=True)
 
 
-def resolved(room: Room) -> dict[str, Any]:
-    """The compose file, with this class's settings and .env filled in."""
-    done = compose(room, "config", "--format", "json", capture_output=True)
-    if done.returncode:
-        raise LabError(f"Compose cannot read its file: {done.stderr.strip()}\nCheck .env.")
-    return dict(json.loads(done.stdout))
+def _seats(room: Room, *options: str) -> dict[str, str]:
+    """Logins, by container. Known by their folders, since a damaged class.json has no id."""
+    homes = _mounts(SEAT_HOME, SEAT_LABEL, *options)
+    return {each: home.name for each, home in homes.items() if home == room.home(home.name)}
 
 
-def compose(room: Room, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:
-    if shutil.which("docker") and not _docker("compose", "version").returncode:
-        program = ["docker", "compose"]
-    elif shutil.which("docker-compose"):
-        program = ["docker-compose"]
-    else:
-        raise LabError("Docker Compose is not installed. Install Docker's compose plugin.")
-    settings = {
-        "TRACK": room.settings.track,
-        "CONFIG_NAME": room.settings.config_name,
-        "LAB_UID": os.getuid(),
-        "LAB_GID": os.getgid(),
-        "DOCKER_GID": SOCKET.stat().st_gid if SOCKET.exists() else os.getgid(),
-        "CLASS_FOLDER": room.folder,
-        "CLASS_ADDRESS": room.settings.address,
-        "CLASS_PORT": room.settings.port,
-        "CLASS_API_PORT": room.api_port,
+def _other_class(room: Room) -> Path | None:
+    project = f"--filter=label=com.docker.compose.project={compose.resolved(room)['name']}"
+    folders = _mounts("/class", _HUB_LABEL, project).values()
+    return next((f for f in folders if f != room.folder and f.exists()), None)
+
+
+def _mounts(target: str, label: str, *options: str) -> dict[str, Path]:
+    """The host's folder that each container with this label has at `target`."""
+    if not shutil.which("docker"):
+        return {}
+    listed = _docker("ps", "--quiet", f"--filter=label={label}", *options)
+    if "permission denied" in listed.stderr:
+        raise LabError("Docker will not say which seats run. Use an account in the docker group.")
+    if not listed.stdout.split():
+        return {}
+    return {
+        container["Id"]: Path(mount["Source"])
+        for container in json.loads(_docker("inspect", *listed.stdout.split()).stdout or "[]")
+        for mount in container["Mounts"]
+        if mount["Destination"] == target
     }
-    environment = os.environ | {name: str(value) for name, value in settings.items()}
-    command = [*program, "--profile", "class", *arguments]
-    return subprocess.run(command, cwd=material.ROOT, env=environment, text=True, **options)
 
 
 def _docker(*arguments: str) -> subprocess.CompletedProcess[str]:

@@ -29,12 +29,6 @@ def is_up(room: Room) -> bool:
         return False
 
 
-def running_seats(room: Room) -> set[str]:
-    if not is_up(room):
-        return set()
-    return {user["name"] for user in ask(room, "GET", "users?state=active").json()}
-
-
 def start_seat(room: Room, login: str) -> None:
     """What a login does, for a rehearsal."""
     ask(room, "POST", f"users/{login}")
@@ -48,6 +42,21 @@ def stop_seat(room: Room, login: str) -> None:
     ask(room, "DELETE", f"users/{login}/server")
     if _settled(room, login).get("server"):
         raise LabError(f"{login} did not stop, so nothing was changed. Try again.")
+
+
+def forget(room: Room, login: str) -> None:
+    """End this seat's sessions for good, so that they never open a later seat of that name."""
+    if is_up(room):
+        ask(room, "DELETE", f"users/{login}")
+    elif (database := room.folder / "hub/jupyterhub.sqlite").exists():
+        from jupyterhub import orm
+        from sqlalchemy import URL, create_engine
+        from sqlalchemy.orm import Session
+
+        with Session(create_engine(URL.create("sqlite", database=str(database)))) as session:
+            if user := orm.User.find(session, login):
+                session.delete(user)
+                session.commit()
 
 
 def _settled(room: Room, login: str) -> dict[str, Any]:

@@ -5,11 +5,15 @@ from typing import Any
 
 from jupyterhub.auth import Authenticator
 
+from tritonlab.classroom import sessions
 from tritonlab.classroom.room import load_room
 
 
 class SeatPasswords(Authenticator):  # type: ignore[misc]
     """Only a seat's own generated password. There is no way to sign up."""
+
+    def get_handlers(self, app: Any) -> list[tuple[str, Any]]:
+        return [*sessions.HANDLERS, *super().get_handlers(app)]
 
     async def authenticate(self, handler: Any, data: dict[str, str]) -> str | None:
         login = data.get("username", "").strip().lower()

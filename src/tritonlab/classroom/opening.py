@@ -2,13 +2,13 @@
 
 import ipaddress
 import ssl
+import sys
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tritonlab.classroom import containers, hub, processes
+from tritonlab.classroom import containers, processes
 from tritonlab.classroom.room import CERTIFICATE, STATE, TLS_KEY, Room, Settings, load_room
 from tritonlab.classroom.roster import Person
 from tritonlab.course import shared
@@ -38,15 +38,11 @@ def plan_room(
     settings.track = load_track(settings.track).name
     shared.plan(load_track(settings.track), shared.config_or_none(settings.config_name))
     _require_safe(settings, tls)
-    running = hub.is_up(room) or processes.members(room, "triton")
-    if settings != room.settings and running:
+    if settings != room.settings and runner(room).is_running(room):
         raise LabError("The class is running with other settings. Run `class down` first.")
     room.settings = settings
     room.add_people(people)
     room.add_seats(seats)
-    if settings.processes and not find_spec("jupyterhub"):
-        raise LabError("JupyterHub is not installed. In a clone: pip install '.[classroom]'")
-    runner(room).require_tools()
     return room
 
 
@@ -57,6 +53,20 @@ def open_room(room: Room, tls: Tls | None = None) -> None:
         (room.folder / name).touch(mode=0o600)
         (room.folder / name).write_bytes(source.read_bytes())
     runner(room).start(room)
+
+
+def close_room(folder: Path) -> None:
+    """Stop whatever runs from this folder, even if its class.json cannot be read."""
+    try:
+        rooms = [load_room(folder)]
+    except LabError as error:
+        both = [Room(folder, Settings(processes=kind)) for kind in (True, False)]
+        rooms = [room for room in both if runner(room).is_running(room)]
+        if not (folder / STATE).exists() and not rooms:
+            raise
+        print(f"Before the next `class up`: {error}", file=sys.stderr)
+    for room in rooms:
+        runner(room).stop(room)
 
 
 def _require_safe(settings: Settings, tls: Tls | None) -> None:

@@ -1,8 +1,5 @@
 """The morning's checks."""
 
-import re
-import shutil
-import subprocess
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +8,8 @@ import numpy as np
 import psutil
 import requests
 
-from tritonlab.classroom import containers, hub
+from tritonlab.classroom import compose, hub
+from tritonlab.classroom.gpus import Gpu, find_gpus
 from tritonlab.classroom.opening import runner
 from tritonlab.classroom.room import Room
 from tritonlab.course import material, shared
@@ -34,18 +32,12 @@ class Finding:
     detail: str
 
 
-@dataclass(frozen=True)
-class Gpu:
-    name: str
-    driver: int
-    memory_gb: float
-    capability: float
-
-
 def check(room: Room) -> Iterator[Finding]:
     settings = room.settings
-    if not settings.processes:
-        image = containers.resolved(room)["services"]["triton"]["build"]["args"]["TRITON_TAG"]
+    if not settings.processes and not compose.uses_gpu(room):
+        yield Finding(OK, "GPU", "Docker has none, so the shared Triton uses the CPU")
+    elif not settings.processes:
+        image = compose.resolved(room)["services"]["triton"]["build"]["args"]["TRITON_TAG"]
         yield from check_gpus(find_gpus(), image, settings.track)
     elif room.starts_triton:
         if settings.track == "cpu":
@@ -65,24 +57,6 @@ def check(room: Room) -> Iterator[Finding]:
     said = (done.stderr if done.returncode else done.stdout).strip().removeprefix("tritonlab: ")
     yield Finding(FAIL if done.returncode else OK, "weights", said)
     yield from check_server(room)
-
-
-def find_gpus() -> list[Gpu]:
-    if not shutil.which("nvidia-smi"):
-        return []
-    fields = "--query-gpu=name,driver_version,memory.total,compute_cap"
-    try:
-        command = ["nvidia-smi", fields, "--format=csv,noheader,nounits"]
-        return parse_gpus(
-            subprocess.run(command, capture_output=True, text=True, timeout=30).stdout
-        )
-    except subprocess.TimeoutExpired:  # a wedged GPU
-        return []
-
-
-def parse_gpus(text: str) -> list[Gpu]:
-    rows = re.findall(r"(?m)^(.+), (\d{1,4})[\d.]*, (\d{1,9}), (\d+\.\d+)\s*$", text)
-    return [Gpu(n, int(driver), int(mib) * 2**20 / 1e9, float(c)) for n, driver, mib, c in rows]
 
 
 def check_gpus(gpus: list[Gpu], image: str, track: str) -> Iterator[Finding]:
@@ -120,12 +94,15 @@ def check_gpus(gpus: list[Gpu], image: str, track: str) -> Iterator[Finding]:
 
 def check_memory(host_gb: float, room: Room) -> Finding:
     stack = SIZES["stack_gb"][room.settings.track] if room.starts_triton else 1
-    seats, seat_gb = len(room.seats), SIZES["seat_gb"]
+    seats, seat_gb, least_gb = len(room.seats), SIZES["seat_gb"], SIZES["least_seat_gb"]
     wanted = stack + seats * seat_gb
     detail = f"{host_gb:.0f} GB; {seats} seat(s) and the stack need about {wanted:.0f} GB"
     if host_gb < wanted:
         fit = max(0, int((host_gb - stack) / seat_gb))
-        return Finding(FAIL, "memory", f"{detail}. Only {fit} can work at once: make pairs.")
+        detail += f". Only {fit} can work at once: make pairs"
+        if host_gb < stack + seats * least_gb:
+            return Finding(FAIL, "memory", f"{detail}.")
+        return Finding(WARN, "memory", f"{detail}, or keep to lessons 01 to 07, 13 and 14.")
     if room.settings.memory_gb < seat_gb:
         return Finding(WARN, "memory", f"a seat may need {seat_gb} GB. Raise --memory.")
     return Finding(OK, "memory", detail)

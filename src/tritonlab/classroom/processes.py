@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -22,7 +23,9 @@ MARK = "TRITONLAB_CLASS_PROCESS"  # inherited, so `down` finds even the orphans 
 START_SECONDS = 900
 
 
-def require_tools() -> None:
+def require_tools(room: Room) -> None:
+    if not find_spec("jupyterhub"):
+        raise LabError("JupyterHub is not installed. In a clone: pip install '.[classroom]'")
     if not shutil.which("configurable-http-proxy", path=_path()):
         raise LabError(
             "JupyterHub needs configurable-http-proxy, which ./lab installs only with conda. "
@@ -34,7 +37,8 @@ def start(room: Room) -> None:
     """Start whichever of the shared Triton and the hub is not running."""
     hub_is_up = hub.is_up(room)
     if not hub_is_up:
-        _end(members(room, "hub"))
+        # What a killed hub left behind. Its seats run on, and the next hub finds them.
+        _end([process for process in members(room, "hub") if not _login_of(process)])
         if not network.is_free(room.settings.port, room.settings.address):
             raise LabError(
                 f"Cannot listen on {room.settings.address}:{room.settings.port}. "
@@ -51,7 +55,8 @@ def start(room: Room) -> None:
         _start_triton(room)
     remote.RemoteServer(room.triton_url)
     if not hub_is_up:
-        room.api_port = network.free_http_port()
+        if not running_seats(room):  # or else they expect the hub where it was
+            room.api_port = network.free_http_port()
         room.save()
         config = material.ROOT / "configs/jupyterhub_config.py"
         _launch(room, "hub", ["jupyterhub", "-f", str(config)], lambda: hub.is_up(room))
@@ -62,6 +67,18 @@ def stop(room: Room) -> None:
     _end(members(room, "triton"))
 
 
+def is_running(room: Room) -> bool:
+    return bool(members(room, "hub") or members(room, "triton"))
+
+
+def running_seats(room: Room) -> set[str]:
+    return set(filter(None, map(_login_of, members(room, "hub"))))
+
+
+def stop_seat(room: Room, login: str) -> None:
+    _end([process for process in members(room, "hub") if _login_of(process) == login])
+
+
 def run_tritonlab(room: Room, *arguments: str) -> subprocess.CompletedProcess[str]:
     """Run a command where the seats run."""
     command = [sys.executable, "-P", "-m", "tritonlab", *arguments]
@@ -70,12 +87,23 @@ def run_tritonlab(room: Room, *arguments: str) -> subprocess.CompletedProcess[st
 
 def members(room: Room, role: str) -> list[psutil.Process]:
     """The processes of the shared "triton", or of the "hub" and its seats."""
+
+    def belongs(environment: dict[str, str]) -> bool:
+        room_id, _, its_role = environment.get(MARK, "").partition(":")
+        # By the folder too, since a damaged class.json cannot tell its id.
+        in_folder = environment.get("TRITONLAB_CLASS") == str(room.folder)
+        in_a_seat = Path(environment.get("HOME", "")).parent == room.folder / "seats"
+        return its_role == role and (room_id == room.id or in_folder or in_a_seat)
+
     return [
         process
         for process in psutil.process_iter(["environ"])
-        if (process.info["environ"] or {}).get(MARK) == f"{room.id}:{role}"
-        and process.pid != os.getpid()
+        if belongs(process.info["environ"] or {}) and process.pid != os.getpid()
     ]
+
+
+def _login_of(process: psutil.Process) -> str:
+    return str((process.info["environ"] or {}).get("JUPYTERHUB_USER", ""))
 
 
 def _start_triton(room: Room) -> None:

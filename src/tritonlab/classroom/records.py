@@ -1,4 +1,4 @@
-"""The learners' progress and work: show it, save it, and start a seat afresh."""
+"""The learners' progress and work: read it, save it, and empty or remove a seat."""
 
 import os
 import time
@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tritonlab.classroom import hub
-from tritonlab.classroom.room import Room, Seat, write_csv
+from tritonlab.classroom.opening import runner
+from tritonlab.classroom.passwords import csv_bytes
+from tritonlab.classroom.room import Room, Seat
 from tritonlab.course import material
 from tritonlab.course.exercises import load_exercises
-from tritonlab.course.progress import PASSED, TRIED, read_progress
+from tritonlab.course.progress import PASSED, read_progress
 from tritonlab.errors import LabError
-from tritonlab.server import turns
 
 UNREADABLE = "unreadable"
-_MARKS = {PASSED: "+", TRIED: "x", "": ".", UNREADABLE: "?"}
 _REMADE = ("workspace/scratch", "__pycache__", ".ipynb_checkpoints")
 
 
@@ -23,10 +23,13 @@ def exercises() -> dict[str, list[str]]:
     return {lesson: list(load_exercises(lesson)) for lesson in material.lessons()}
 
 
+def _exercise_names() -> list[str]:
+    return [f"{lesson}/{name}" for lesson, names in exercises().items() for name in names]
+
+
 def progress(room: Room, seats: list[Seat]) -> dict[str, dict[str, str]]:
     """Each seat's state in every LESSON/EXERCISE. Empty if it was not attempted."""
-    names = [f"{lesson}/{name}" for lesson, names in exercises().items() for name in names]
-    table = {}
+    names, table = _exercise_names(), {}
     for seat in seats:
         try:
             states = read_progress(room.workspace(seat.login))
@@ -34,28 +37,6 @@ def progress(room: Room, seats: list[Seat]) -> dict[str, dict[str, str]]:
             states = dict.fromkeys(names, UNREADABLE)
         table[seat.login] = {name: states.get(name, "") for name in names}
     return table
-
-
-def status(room: Room) -> str:
-    lessons, table, running = exercises(), progress(room, room.seats), hub.running_seats(room)
-    rows = [["seat", "name", "", *lessons, "passed"]]
-    for seat in room.seats:
-        states = table[seat.login]
-        marks = ["".join(_MARKS[states[f"{n}/{name}"]] for name in lessons[n]) for n in lessons]
-        passed = f"{list(states.values()).count(PASSED)} of {len(states)}"
-        online = "running" if seat.login in running else ""
-        rows.append([seat.login, seat.person.name, online, *marks, passed])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    lines += ["", "One mark for each exercise: + passed, x tried, . not attempted, ? unreadable"]
-    for name in next(iter(table.values())):
-        column = [states[name] for states in table.values()]
-        if PASSED in column or TRIED in column:
-            lines.append(f"{name}: {column.count(PASSED)} passed, {column.count(TRIED)} trying")
-    if queue := list(turns.queue(room.folder / "turns").values()):
-        lines += ["", f"Load test: {queue[0]}; {len(queue) - 1} waiting."]
-    lines += ["", f"The class is {f'at {room.url}' if hub.is_up(room) else 'down'}"]
-    return "\n".join(lines)
 
 
 def export(room: Room, seats: list[Seat]) -> Path:
@@ -67,7 +48,7 @@ def export(room: Room, seats: list[Seat]) -> Path:
         number += 1
         folder = folder.with_name(f"{stamp}-{number}")
     partial, table = folder.with_suffix(".partial"), progress(room, seats)
-    rows: list[list[object]] = [["login", "name", "email", "passed", *table[seats[0].login]]]
+    rows: list[list[object]] = [["login", "name", "email", "passed", *_exercise_names()]]
     try:
         partial.mkdir(parents=True)
         for seat in seats:
@@ -76,7 +57,7 @@ def export(room: Room, seats: list[Seat]) -> Path:
             rows.append([*person, states.count(PASSED), *states])
             if room.home(seat.login).exists():
                 _zip(room.home(seat.login), partial / f"{seat.login}.zip")
-        write_csv(partial / "progress.csv", rows)
+        (partial / "progress.csv").write_bytes(csv_bytes(rows))
         return partial.rename(folder)
     except OSError as error:
         raise LabError(
@@ -87,10 +68,10 @@ def export(room: Room, seats: list[Seat]) -> Path:
 
 def reset(room: Room, seats: list[Seat]) -> Path:
     """Stop and export these seats, then move their folders into the export. Deletes nothing."""
-    running = hub.running_seats(room)
     for seat in seats:
-        if seat.login in running:
+        if hub.is_up(room):
             hub.stop_seat(room, seat.login)
+        runner(room).stop_seat(room, seat.login)  # seats outlive a hub that was killed
     folder = export(room, seats)
     for seat in seats:
         if room.home(seat.login).exists():
@@ -102,6 +83,16 @@ def reset(room: Room, seats: list[Seat]) -> Path:
                     f"Cannot move {seat.login}'s folder into {folder}: {error.strerror}. "
                     "It and the seats after it are as they were. Correct that, and try again."
                 ) from None
+    return folder
+
+
+def remove(room: Room, seats: list[Seat]) -> Path:
+    """As `reset`, and then their logins stop working."""
+    folder = reset(room, seats)
+    room.seats = [seat for seat in room.seats if seat not in seats]
+    room.save()
+    for seat in seats:
+        hub.forget(room, seat.login)
     return folder
 
 

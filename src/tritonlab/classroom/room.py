@@ -1,21 +1,24 @@
 """A class's settings and seats, as they are kept in its folder."""
 
-import csv
 import json
 import os
 import re
 import secrets
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 
+from anyascii import anyascii
 from pydantic import TypeAdapter
 
 from tritonlab.bench.sharing import TURN_CALLERS, TURN_SECONDS
-from tritonlab.classroom.roster import MAX_SEATS, Person, identity
+from tritonlab.classroom.passwords import write_passwords, write_privately
+from tritonlab.classroom.roster import MAX_SEATS, Person
+from tritonlab.classroom.roster.table import address
 from tritonlab.course import material
 from tritonlab.errors import LabError
+from tritonlab.server.repository import not_found
 
 FORMAT = 1
 STATE, PASSWORDS, CERTIFICATE, TLS_KEY = "class.json", "passwords.csv", "tls.crt", "tls.key"
@@ -73,50 +76,89 @@ class Room:
     def workspace(self, login: str) -> Path:
         return self.home(login) / "workspace"
 
-    def add_seats(self, count: int) -> None:
-        """Add nameless seats until there are `count` in all."""
-        while len(self.seats) < count:
+    def add_seats(self, total: int) -> None:
+        """Add nameless seats until there are `total` in all."""
+        while len(self.seats) < total:
             self._add(Person())
 
     def add_people(self, people: Iterable[Person]) -> None:
         """Those who have a seat keep it, with its password."""
-        seated = {identity(seat.person): seat for seat in self.seats}
-        for person in people:
-            if seat := seated.get(identity(person)):
-                seat.person = person
+        people, free = list(people), list(self.seats)
+        seats: dict[int, Seat] = {}
+        # Emails first, so that nobody takes a namesake's seat.
+        for is_same in (_same_email, _same_login, _same_name):
+            for number, person in enumerate(people):
+                found = [] if number in seats else [s for s in free if is_same(s.person, person)]
+                if len(found) > 1:
+                    raise LabError(
+                        f"{person.name or person.login!r} could be {found[0].login} or "
+                        f"{found[1].login}. Give this person's email in the roster."
+                    )
+                if found:
+                    seats[number] = free.pop(free.index(found[0]))
+        for number, person in enumerate(people):
+            if number in seats:
+                seats[number].person = seats[number].person.updated(person)
             else:
                 self._add(person)
 
     def _add(self, person: Person) -> None:
         if len(self.seats) >= MAX_SEATS:
             raise LabError(f"A class has at most {MAX_SEATS} seats. Split it between two hosts.")
-        wish = person.login or person.email.partition("@")[0] or person.name
-        plain = unicodedata.normalize("NFKD", wish.casefold()).encode("ascii", "ignore").decode()
-        stem = "-".join(re.findall("[a-z0-9]+", plain))[:30].strip("-")
-        login = stem = stem or f"seat-{len(self.seats) + 1:02}"
-        taken, number = {seat.login for seat in self.seats}, 1
-        while login in taken:
-            number += 1
-            login = f"{stem}-{number}"
-        self.seats.append(Seat(login, person))
+        wish = (person.login or person.email).partition("@")[0] or person.name
+        stem = "-".join(re.findall("[a-z0-9]+", anyascii(wish).lower()))[:30].strip("-")
+        if stem:
+            logins = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        else:
+            logins = chain(f"seat-{number:02}" for number in count(len(self.seats) + 1))
+        taken = {seat.login for seat in self.seats}
+        self.seats.append(Seat(next(login for login in logins if login not in taken), person))
+
+    def find(self, names: Iterable[str]) -> list[Seat]:
+        """The seats with these logins or emails, each once."""
+        known = {seat.person.email.lower(): seat for seat in self.seats if seat.person.email}
+        known |= {seat.login: seat for seat in self.seats}
+        found = {}
+        for name in (name.strip().lower() for name in names):
+            if name not in known:
+                raise LabError(not_found("seat", name, known))
+            found[known[name].login] = known[name]
+        return list(found.values())
+
+    def password_rows(self) -> list[list[str]]:
+        return [[s.login, s.password, s.person.name, s.person.email] for s in self.seats]
 
     def save(self) -> None:
         content = TypeAdapter(Room).dump_python(self, mode="json", exclude={"folder"})
-        rows = [[s.login, s.password, s.person.name, s.person.email] for s in self.seats]
+        before = load_room(self.folder).password_rows() if (self.folder / STATE).exists() else []
         try:
             for name in ("", "hub", "seats"):
                 (self.folder / name).mkdir(mode=0o700, parents=True, exist_ok=True)
-            partial = self.folder / f"{STATE}.partial"
-            for private in (partial, self.folder / PASSWORDS):
-                private.touch(mode=0o600)
-            partial.write_text(json.dumps({"format": FORMAT, **content}, indent=1), "utf-8")
-            partial.replace(self.folder / STATE)
-            write_csv(self.folder / PASSWORDS, [["login", "password", "name", "email"], *rows])
+            write_passwords(self.folder / PASSWORDS, self.password_rows(), before)
+            text = json.dumps({"format": FORMAT, **content}, indent=1)
+            write_privately(self.folder / STATE, text.encode())
         except OSError as error:
             raise LabError(
                 f"Cannot write to {self.folder}: {error.strerror}. "
                 "Set TRITONLAB_CLASS to a folder that you can write to."
             ) from None
+
+
+def _same_email(seated: Person, person: Person) -> bool:
+    # Earlier releases could keep an email as the login, or inside the name.
+    found = [address(text) for text in (seated.email, seated.login, seated.name)]
+    return person.email.casefold() in [each[1].casefold() for each in found if each]
+
+
+def _same_login(seated: Person, person: Person) -> bool:
+    told_apart = seated.email and person.email
+    same = person.login.casefold() == seated.login.casefold()
+    return bool(person.login) and same and not told_apart
+
+
+def _same_name(seated: Person, person: Person) -> bool:
+    told_apart = (seated.email and person.email) or (seated.login and person.login)
+    return bool(person.name) and person.name.casefold() == seated.name.casefold() and not told_apart
 
 
 def class_folder() -> Path:
@@ -141,14 +183,6 @@ def load_room(folder: Path | None = None) -> Room:
         raise LabError(f"Cannot read {path}: {error.strerror}. Run this as its owner.") from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise LabError(
-            f"{path} is damaged. Move it away and run `class up` with the same roster: "
-            "the seats keep their work, and get new passwords."
+            f"{path} is damaged. With the class down, move it away and run `class up` with the "
+            "same roster: the seats keep their work, and get new passwords."
         ) from None
-
-
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    # With a byte-order mark, or Excel garbles accents. With ', or it runs a name as a formula.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(
-            [re.sub(r"^(?=[=+@-])", "'", str(cell)) for cell in row] for row in rows
-        )

@@ -12,6 +12,7 @@ from dockerspawner import DockerSpawner
 from jupyterhub.spawner import LocalProcessSpawner
 
 from tritonlab.bench.memory import proportional_bytes
+from tritonlab.classroom.containers import SEAT_HOME, SEAT_LABEL
 from tritonlab.classroom.room import load_room
 
 
@@ -68,14 +69,14 @@ class ContainerSeat(DockerSpawner):  # type: ignore[misc]
         host = os.environ["CLASS_FOLDER"].replace("{", "{{").replace("}", "}}")
         weights = os.environ["SEAT_WEIGHTS"]
         self.mounts = [
-            {"type": "bind", "source": f"{host}/seats/{login}", "target": "/home/learner"},
+            {"type": "bind", "source": f"{host}/seats/{login}", "target": SEAT_HOME},
             {"type": "volume", "source": weights, "target": "/weights", "read_only": True},
             {"type": "bind", "source": f"{host}/turns", "target": "/turns"},
         ]
         self.cmd = ["tritonlab", "class", "singleuser"]
         self.extra_create_kwargs = {
             "user": f"{os.getuid()}:{os.getgid()}",
-            "labels": {"tritonlab.class": room.id},
+            "labels": {SEAT_LABEL: room.id},
         }
         self.extra_host_config = {
             "cpuset_cpus": ",".join(map(str, cores_of(login))),

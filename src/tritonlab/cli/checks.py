@@ -22,7 +22,7 @@ def run_checks() -> None:
         ["mypy", "src", "notebooks", "docs", "configs", "engines/tensorrt_llm/launch.py"],
         *(["mypy", "--no-error-summary", model] for model in models),
         # Side by side, since most tests wait for a server to start or stop.
-        ["pytest", "-m", "not slow", "-n", "3", "--dist", "loadfile"],
+        ["pytest", "-m", "not slow and not containers", "-n", "3", "--dist", "loadfile"],
         ["tritonlab", "run", "01", "--solutions", "--quick"],
     ]
     for step in steps:

@@ -22,6 +22,15 @@ def up(
     seats: Annotated[
         int, typer.Option(min=0, max=200, show_default=False, help="At least this many in all.")
     ] = 0,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the seats, and change nothing.")
+    ] = False,
+    name_column: Annotated[
+        list[str] | None,
+        typer.Option(help="The roster's column of names: a heading or a number. Repeat to join."),
+    ] = None,
+    email_column: Annotated[str | None, typer.Option(help="Its column of emails.")] = None,
+    login_column: Annotated[str | None, typer.Option(help="Its column of logins.")] = None,
     processes: Annotated[
         bool | None,
         typer.Option(
@@ -58,9 +67,10 @@ def up(
 ) -> None:
     """Start the class, or add seats to it. Settings that you leave out stay as they were."""
     from tritonlab.classroom import containers, hub
-    from tritonlab.classroom.opening import open_room, plan_room
+    from tritonlab.classroom.opening import open_room, plan_room, runner
     from tritonlab.classroom.room import PASSWORDS, class_folder
-    from tritonlab.classroom.roster import read_roster
+    from tritonlab.classroom.roster import Named, read_roster
+    from tritonlab.classroom.status import planned_seats
     from tritonlab.cli.fetch import fetch_everything
     from tritonlab.server.remote import shared_url
 
@@ -68,11 +78,14 @@ def up(
         raise LabError("TLS needs both --certificate and --key.")
     if roster and roster.name.isdecimal() and not roster.exists():
         raise LabError(f"There is no roster {roster}. For that many seats: --seats {roster}")
+    if not roster and (name_column or email_column or login_column):
+        raise LabError("Columns belong to a roster. Name its file too: `class up roster.csv ...`.")
+    named = Named(name_column or (), email_column, login_column)
     tls = (certificate, key) if certificate and key else None
     room = plan_room(
         class_folder(),
         seats,
-        read_roster(roster) if roster else [],
+        read_roster(roster, named, print) if roster else [],
         tls,
         processes=processes,
         track=track,
@@ -85,6 +98,10 @@ def up(
         port=port,
         address=address,
     )
+    if dry_run:
+        print(f"\n{planned_seats(room)}\n\nNothing was changed. To go ahead, leave out --dry-run.")
+        return
+    runner(room).require_tools(room)
     running = hub.is_up(room)
     if build and (running or room.settings.processes):
         raise LabError("--build is for a class in containers that is down. Leave it out.")
@@ -124,10 +141,10 @@ def check() -> None:
 @app.command()
 def status() -> None:
     """Show who has passed which exercise."""
-    from tritonlab.classroom import records
     from tritonlab.classroom.room import load_room
+    from tritonlab.classroom.status import describe
 
-    print(records.status(load_room()))
+    print(describe(load_room()))
 
 
 @app.command()
@@ -144,35 +161,43 @@ def export() -> None:
 
 @app.command()
 def reset(
-    logins: Annotated[list[str] | None, typer.Argument(help="The seats to reset.")] = None,
+    logins: Annotated[list[str] | None, typer.Argument(help="Logins or emails.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Reset the whole class.")] = False,
 ) -> None:
     """Export, then give seats a fresh workspace. Their old folders move into the export."""
     from tritonlab.classroom import records
     from tritonlab.classroom.room import load_room
-    from tritonlab.server.repository import not_found
 
     if bool(logins) == everyone:
         raise LabError("Name the seats to reset, or say --all.")
     room = load_room()
-    known = {seat.login: seat for seat in room.seats}
-    wanted = dict.fromkeys(login.strip().lower() for login in logins or known)
-    if unknown := [login for login in wanted if login not in known]:
-        raise LabError(not_found("seat", unknown[0], known))
-    folder = records.reset(room, [known[login] for login in wanted])
-    print(f"Reset {len(wanted)} seat(s). Their work is in {folder}")
+    seats = room.find(logins) if logins else room.seats
+    folder = records.reset(room, seats)
+    print(f"Reset {len(seats)} seat(s). Their work is in {folder}")
     print(f"Passwords are unchanged. Learners start again at {room.url}")
+
+
+@app.command()
+def remove(logins: Annotated[list[str], typer.Argument(help="Logins or emails.")]) -> None:
+    """Export these seats, then take them out of the class. Their folders move into the export."""
+    from tritonlab.classroom import records
+    from tritonlab.classroom.room import load_room
+
+    room = load_room()
+    seats = room.find(logins)
+    folder = records.remove(room, seats)
+    print(f"Removed {', '.join(seat.login for seat in seats)}. Their work is in {folder}")
+    print("Take them out of the roster too, or the next `up` with it gives them new seats.")
 
 
 @app.command()
 def down() -> None:
     """Stop the class. Workspaces, progress and passwords stay for the next `up`."""
-    from tritonlab.classroom.opening import runner
-    from tritonlab.classroom.room import load_room
+    from tritonlab.classroom.opening import close_room
+    from tritonlab.classroom.room import class_folder
 
-    room = load_room()
-    runner(room).stop(room)
-    print(f"The class is down. Everyone's work is in {room.folder / 'seats'}")
+    close_room(class_folder())
+    print(f"The class is down. Everyone's work is in {class_folder() / 'seats'}")
 
 
 @app.command(hidden=True)

@@ -1,0 +1,31 @@
+# What docker/stand-in-bases builds. Each stage has only what our own files use of the real image.
+
+FROM tritonlab-stand-in-debian AS prometheus
+# Unpacked, since installing the package would bring in an init system.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends wget \
+    && cd /tmp && apt-get download prometheus \
+    && dpkg --fsys-tarfile prometheus_*.deb | tar -x -C / ./usr/bin/prometheus ./usr/bin/promtool \
+    && rm -rf /var/lib/apt/lists/* prometheus_*.deb \
+    && install -d -o nobody /prometheus
+WORKDIR /prometheus
+ENTRYPOINT ["/bin/prometheus"]
+CMD ["--config.file=/etc/prometheus/prometheus.yml", "--storage.tsdb.path=/prometheus"]
+
+FROM tritonlab-stand-in-debian AS micromamba
+COPY micromamba /bin/micromamba
+
+# Python 3.12, as in NVIDIA's image. PyTorch is here so that pip does not fetch a CUDA build.
+FROM micromamba AS triton
+RUN micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/python \
+        --override-channels -c conda-forge python=3.12 numpy=1.26 pytorch-cpu=2.13 pip \
+    && rm -rf /tmp/mamba
+ENV PATH=/opt/python/bin:$PATH
+RUN pip install --no-cache-dir --no-deps --target /opt/wheel nvidia-pytriton==0.7.0 \
+    && ln -s /opt/wheel/pytriton/tritonserver /opt/tritonserver \
+    && cd /opt/tritonserver \
+    && install python_backend_stubs/3.12/triton_python_backend_stub backends/python/ \
+    && printf '%s\n' '#!/bin/sh' \
+        'export LD_LIBRARY_PATH=/opt/python/lib:/opt/wheel/nvidia_pytriton.libs' \
+        'exec /opt/tritonserver/bin/tritonserver "$@"' >/usr/local/bin/tritonserver \
+    && chmod 755 /usr/local/bin/tritonserver bin/tritonserver

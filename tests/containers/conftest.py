@@ -1,0 +1,26 @@
+"""These tests need a Docker engine. They build on the bases that the environment names."""
+
+import os
+import shutil
+
+import pytest
+from helpers import run
+from stack_helpers import Stack
+
+
+@pytest.fixture(scope="session", autouse=True)
+def engine():
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    if not shutil.which("docker") or run(["docker", "info"]).returncode:
+        give_up("needs a Docker engine")
+    # The real ones are tens of GB, so they are pulled only on request.
+    if not os.environ.get("TRITON_BASE") and os.environ.get("BASES") != "real":
+        give_up("needs base images: run `.ci/run containers`, or set BASES=real")
+
+
+@pytest.fixture(scope="session")
+def stack(engine):
+    """One project for all, so that the weights are fetched once."""
+    with Stack("tritonlab-test", LAB_UID=4321, LAB_GID=4321, CONFIG_NAME="batching") as stack:
+        stack.compose("build")
+        yield stack
