@@ -34,6 +34,7 @@ def read(folder, content, name="roster.csv", report=print, **named):
         "First name,Name,Email\nZoë,Example,zoe@example.org\nMax,Max Sample,max@example.org\n"
         "---,---\nTotal,2",
         "Order ID,Order date,Attendee first name,Attendee last name,Attendee email,Ticket type\n"
+        "70,,Info Requested,Info Requested,Info Requested,General\n"
         "71,2026-01-05,Zoë,Example,zoe@example.org,Student\n72,,Max,Sample,max@example.org,General",
         "Buyer email,Event name,Attendee name,Attendee email\n"
         "b@example.org,Lab,Zoë Example,zoe@example.org\nb@example.org,Lab,Max Sample,max@example.org",
@@ -74,6 +75,8 @@ def test_one_column_needs_no_heading_and_may_hold_commas(tmp_path):
         ("Name,Work,Home\nA,a@example.org,b@example.org", "'Work', 'Home'. Choose with --email-"),
         ("Name,Email\nA,a@example.org\nB,b at example.org", "line 3 has 'b at example.org'"),
         ("Name\nAda\nada", "lines 2 and 3"),
+        ("Name,Email\nMaria Garcia,o@example.org\nAna Maria Garcia,o@example.org", "lines 2 and 3"),
+        ("Nom complet\nZoë Example\nMax Sample", "line 1, 'Nom complet', is unlike"),
         ("a\n" * 5001, "over 5,000 lines"),
         ("a," * 1001, "over 1,000 columns"),
         ("Name,Email\nA,a@example.org\nB,A@Example.org", "lines 2 and 3"),
@@ -110,6 +113,13 @@ def test_canvas_gives_its_students_and_says_what_was_used_and_left_out(tmp_path)
     assert {"  Names: 'Student'", "  Emails: 'SIS Login ID'"} <= set(said)
     assert re.findall(r"Left out line (\d)", str(said)) == ["2", "3", "6"]
     assert read(tmp_path, CANVAS.format(""))[0] == Person("Example, Zoë", login="zoe")
+    with_a_guest = CANVAS.format("") + "Guest,14,,guest@example.org,Lab A,"
+    assert read(tmp_path, with_a_guest)[2] == Person("Guest", "guest@example.org")
+
+
+def test_one_pasted_line_of_emails_is_a_list(tmp_path):
+    people = read(tmp_path, "zoe@example.org, max@example.org; zoe@example.org\n")
+    assert people == [Person("", person.email) for person in TWO]
 
 
 def test_a_ticket_type_is_never_a_heading_and_unused_columns_are_named(tmp_path):
@@ -125,7 +135,8 @@ def test_a_ticket_type_is_never_a_heading_and_unused_columns_are_named(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "heading", ["Attendees", "List of participants", "Teilnehmer:", "Roster\nNAMES"]
+    "heading",
+    ["Attendees", "List of participants", "Teilnehmer:", "Roster\nNAMES", "Triton workshop\nName"],
 )
 def test_a_lone_heading_is_not_a_person(tmp_path, heading):
     assert read(tmp_path, f"{heading}\nAda\nLearner\n") == [Person("Ada"), Person("Learner")]

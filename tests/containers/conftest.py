@@ -9,7 +9,7 @@ from stack_helpers import Stack
 
 
 @pytest.fixture(scope="session", autouse=True)
-def engine():
+def docker_engine():
     give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if not shutil.which("docker") or run(["docker", "info"]).returncode:
         give_up("needs a Docker engine")
@@ -19,7 +19,7 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def stack(engine):
+def stack(docker_engine):
     """One project for all, so that the weights are fetched once."""
     with Stack("tritonlab-test", LAB_UID=4321, LAB_GID=4321, CONFIG_NAME="batching") as stack:
         stack.compose("build")

@@ -36,12 +36,14 @@ class Columns:
         if not self.names and self.email is None and self.login is None:
             raise LabError(
                 f"it is not clear which column holds the people: {self._list(self._all)}. Name it "
-                "with --name-column, by its heading, or by its number if there are no headings."
+                "with --name-column, by its heading, or by its number if there are no headings. "
+                "Repeat the option to join two columns."
             )
 
     def describe(self) -> list[str]:
         lines = [f"Names: {self._list(self.names)}"] if self.names else []
-        for what, column in [("Emails", self.email), ("Logins", self.login)]:
+        login = None if self.login == self.email else self.login
+        for what, column in [("Emails", self.email), ("Logins", login)]:
             if column is not None:
                 lines.append(f"{what}: {self._list([column])}")
         if unused := [c for c in self._all if c not in (*self.names, self.email, self.login)]:

@@ -72,7 +72,8 @@ def _heading_of_a_list(rows: list[Row]) -> Row | None:
 def _kind(text: str) -> str:
     if address(text):
         return "name"  # lists mix the two freely
-    if re.search(r"[\d:]", text):
+    words = text.split()
+    if re.search(r"[\d:]", text) or (words[0].istitle() and words[-1].islower()):
         return "title"
     return "name" if " " in text or not text.isascii() else "word"
 
@@ -104,13 +105,13 @@ def _require_only_titles_above(rows: list[Row], heading: Row) -> None:
         if not (might_be_a_title or _is_title(row)):
             raise LabError(
                 f"line {heading.line}, {heading.quoted()}, looks like a heading, but line "
-                f"{row.line} above it looks like a person. Make the first line the heading, "
-                "such as Name, with only people below it."
+                f"{row.line} above it looks like a person. If it is the heading, delete the "
+                "lines above it, or name it with --name-column. If not, add a first line: Name."
             )
 
 
 def _is_title(row: Row) -> bool:
-    """Such as "Workshop, day 1" or "Teacher: ...". Names have no digits or colons."""
+    """Such as "Workshop, day 1", "Triton workshop" or "Teacher: ...", which are unlike names."""
     first = row.cells[0]
     if first.endswith(":"):
         return True

@@ -55,7 +55,11 @@ def _read(text: str, named: Named) -> tuple[list[Person], list[str]]:
         if row is not heading and (reason := _why_not_a_person(row, heading)):
             left_out[row.line] = reason
     body = [row for row in rows if row is not heading and row.line not in left_out]
-    notes = [f"Headings: line {heading.line}" if heading else "Headings: none"]
+    notes = [
+        f"Headings: line {heading.line}"
+        if heading
+        else f"Headings: none found. If {rows[0].quoted()} is not a person, delete that line."
+    ]
     people: list[Person] = []
     if body:
         _require_a_table(body, heading)
@@ -92,7 +96,8 @@ def _why_not_a_person(row: Row, heading: Row | None) -> str | None:
     if heading and row.cells == heading.cells:  # as on each page, or where two lists were joined
         return "it repeats the headings"
     first = next(filter(None, row.cells))
-    if _NOT_A_PERSON.fullmatch(first) and not any(map(address, row.cells)):
+    is_unclaimed_ticket = "Info Requested" in row.cells  # as Eventbrite writes it
+    if (_NOT_A_PERSON.fullmatch(first) or is_unclaimed_ticket) and not any(map(address, row.cells)):
         return "it is not a person"
     return None
 
@@ -122,15 +127,15 @@ def _people(body: list[Row], columns: Columns, left_out: dict[int, str]) -> list
                     f"lines {line} and {row.line} both have {key!r}. If they are one person, "
                     "delete a line. If they are two, give each an email of their own."
                 )
-            left_out[row.line] = f"it is the person of line {line} again"
-            found[key] = line, earlier.updated(person)
+            left_out[line] = f"line {row.line} has this person again"
+            found[key] = row.line, earlier.updated(person)
     return [person for _, person in found.values()]
 
 
 def _could_be_one(a: Person, b: Person) -> bool:
     """True of a form sent twice, but not of two tickets bought under one email."""
-    shorter, longer = sorted((set(re.findall(r"\w+", p.name.casefold())) for p in (a, b)), key=len)
-    return shorter <= longer
+    shorter, longer = sorted((re.findall(r"\w+", p.name.casefold()) for p in (a, b)), key=len)
+    return set(shorter) == set(longer) or shorter == longer[: len(shorter)]
 
 
 def _person(row: Row, columns: Columns) -> Person:
@@ -141,6 +146,7 @@ def _person(row: Row, columns: Columns) -> Person:
             f"line {row.line} has a cell of over {MAX_CELL} characters. Check its quotes."
         )
     name = _joined(parts)
+    email = email or (login if address(login) else "")  # a guest, among a school's own logins
     if found := address(email):
         login = "" if login == email else login
         name, email = found[0] if name in ("", email) else name, found[1]

@@ -37,6 +37,8 @@ def readings(text: str) -> list[list[Row]]:
     text = re.sub(r"\Asep=.\n", "\n", text.rstrip("\x1a"))  # Excel's hint
     if re.fullmatch(rf"\s*+(?:{_RECIPIENT.pattern})++", text):  # a mail program's To field
         return [_recipients(text)]
+    if "\n" not in text.strip() and all(map(address, emails := re.findall(r"[^\s,;]+", text))):
+        return [[Row(1, [_tidy(email)]) for email in emails]] if emails else []
     # Tabs come first, so that a single column keeps the comma of "Lovelace, Ada".
     return [rows for separator in "\t;,|" if (rows := _rows(text, separator))]
 
