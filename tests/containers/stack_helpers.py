@@ -80,4 +80,4 @@ class Stack:
         assert self.contents(service, "PUT", path, type="file", format="text", content=text).ok
 
     def read(self, service, path):
-        return self.contents(service, "GET", path).json()["content"]
+        return self.contents(service, "GET", f"{path}?type=file&format=text").json()["content"]
