@@ -151,6 +151,20 @@ def test_notes_in_the_list_of_passwords_are_kept(room, separator, capsys):
     assert str(copy) in capsys.readouterr().err
 
 
+def test_a_new_class_is_planned_by_someone_whom_docker_refuses(tmp_path):
+    (tmp_path / "docker").write_text("#!/bin/sh\necho 'permission denied' >&2; exit 1")
+    (tmp_path / "docker").chmod(0o755)
+    settings = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "TRITONLAB_CLASS": tmp_path / "new"}
+    done = tritonlab("class", "up", "--seats=1", "--processes", "--dry-run", env=settings)
+    assert ("seat-01" in done.stdout, (tmp_path / "new").exists()) == (True, False)
+
+
+def test_down_with_a_damaged_file_and_nothing_running_says_how_to_mend_it(room):
+    (room.folder / "class.json").write_text("{")
+    done = tritonlab("class", "down")
+    assert (done.returncode, "move it away" in done.stderr) == (0, True)
+
+
 def test_a_reset_whose_export_fails_changes_nothing(room):
     (room.folder / "exports").touch()
     with pytest.raises(LabError, match="No seat's work was changed"):

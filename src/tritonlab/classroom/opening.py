@@ -27,7 +27,8 @@ def plan_room(
 ) -> Room:
     """The class as it is to be. What is not `chosen` stays as it was. Writes nothing."""
     chosen = {name: value for name, value in chosen.items() if value is not None}
-    if (folder / STATE).exists():
+    is_stored = (folder / STATE).exists()
+    if is_stored:
         room = load_room(folder)
     elif seats or people:
         track = load_track().name if chosen.get("processes") else Settings.track
@@ -38,7 +39,7 @@ def plan_room(
     settings.track = load_track(settings.track).name
     shared.plan(load_track(settings.track), shared.config_or_none(settings.config_name))
     _require_safe(settings, tls)
-    if settings != room.settings and runner(room).is_running(room):
+    if is_stored and settings != room.settings and runner(room).is_running(room):
         raise LabError("The class is running with other settings. Run `class down` first.")
     room.settings = settings
     room.add_people(people)
@@ -47,6 +48,8 @@ def plan_room(
 
 
 def open_room(room: Room, tls: Tls | None = None) -> None:
+    if not (room.folder / STATE).exists() and runner(room).is_running(room):
+        raise LabError(f"An earlier class still runs from {room.folder}. Run `class down` first.")
     room.save()
     # Copies, because the hub's container sees only the class's folder.
     for source, name in zip(tls or (), (CERTIFICATE, TLS_KEY), strict=False):
@@ -58,15 +61,18 @@ def open_room(room: Room, tls: Tls | None = None) -> None:
 def close_room(folder: Path) -> None:
     """Stop whatever runs from this folder, even if its class.json cannot be read."""
     try:
-        rooms = [load_room(folder)]
+        room = load_room(folder)
     except LabError as error:
-        both = [Room(folder, Settings(processes=kind)) for kind in (True, False)]
-        rooms = [room for room in both if runner(room).is_running(room)]
-        if not (folder / STATE).exists() and not rooms:
+        either = (Room(folder, Settings(processes=kind)) for kind in (True, False))
+        running = next((room for room in either if runner(room).is_running(room)), None)
+        if (folder / STATE).exists():
+            print(f"Before the next `class up`: {error}", file=sys.stderr)
+        elif not running:
             raise
-        print(f"Before the next `class up`: {error}", file=sys.stderr)
-    for room in rooms:
-        runner(room).stop(room)
+        if not running:
+            return
+        room = running
+    runner(room).stop(room)
 
 
 def _require_safe(settings: Settings, tls: Tls | None) -> None:
