@@ -32,6 +32,12 @@ def test_holds_lessons_without_outputs_or_answers(course, workspace):
     assert not (workspace / "notebooks/exercises").exists()
 
 
+def test_lessons_are_saved_as_jupyter_saves_them(workspace):
+    for path in sorted(workspace.glob("notebooks/*.ipynb")):
+        assert path.read_text() == nbformat.writes(nbformat.read(path, 4)) + "\n"
+    assert path.name == [*material.lessons().values()][-1].name
+
+
 def test_untouched_files_follow_the_course_and_deleted_ones_return(course, workspace):
     (course / MODEL).write_text("better")
     shutil.rmtree(workspace / "practice/shout")

@@ -6,7 +6,6 @@ import os
 import sys
 from pathlib import Path
 
-import nbformat
 from filelock import FileLock
 
 from tritonlab.course import material
@@ -104,12 +103,13 @@ def _course_files() -> dict[str, bytes]:
 
 
 def _without_outputs(path: Path) -> bytes:
-    notebook = nbformat.read(path, as_version=4)
-    notebook.metadata.pop("tritonlab", None)
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = [], None
-    return f"{nbformat.writes(notebook)}\n".encode()
+    # Not with nbformat, whose import would add seconds to every command and every kernel.
+    notebook = json.loads(path.read_bytes())
+    notebook["metadata"].pop("tritonlab", None)
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            cell.update(outputs=[], execution_count=None)
+    return f"{json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False)}\n".encode()
 
 
 def _read_manifest(workspace: Path) -> dict[str, str]:
