@@ -128,6 +128,7 @@ services:
       - --model-config-name=${CONFIG_NAME:-default}
       - --model-control-mode=explicit
       - --load-model=*
+      - --disable-auto-complete-config # or each Python model would be imported twice
     ports:
       - 127.0.0.1:${TRITON_HTTP_PORT:-8000}:8000
       - 127.0.0.1:${TRITON_GRPC_PORT:-8001}:8001

@@ -12,6 +12,7 @@ from tritonlab.bench.traces import read_traces
 from tritonlab.server import EmbeddedServer, live
 from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call
+from tritonlab.server.quick_loading import IMPORT_ONCE
 
 LID, FLAN = "fasttext-language-identification", "flan-t5-translate"
 SEGMENTS = runpy.run_path(str(ROOT / "model_repository/translate/1/segments.py"))
@@ -21,7 +22,9 @@ ENDLESS = "Und dann" + " und dann" * 300 + "."
 @pytest.fixture(scope="module")
 def server(cpu_weights):
     # The default config, under which one callee has a batch dimension and the other has none.
-    with EmbeddedServer(ROOT / "model_repository", models=[LID, FLAN, "translate"]) as server:
+    with EmbeddedServer(
+        ROOT / "model_repository", models=[LID, FLAN, "translate"], options=[IMPORT_ONCE]
+    ) as server:
         yield server
 
 

@@ -18,6 +18,7 @@ from tritonlab.engines.fastertransformer.rows import read_words
 from tritonlab.server import EmbeddedServer, LoadError, live, repository
 from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call, call_together
+from tritonlab.server.quick_loading import IMPORT_ONCE
 
 MODELS = ROOT / material.FT_REPOSITORY
 ORIGINALS = {"t5": tiny("gated"), "gpt": tiny("gpt")}
@@ -29,7 +30,7 @@ both = pytest.mark.parametrize("kind", ORIGINALS)
 def server(tmp_path_factory):
     models = shutil.copytree(MODELS, tmp_path_factory.mktemp("ft") / "models")
     shutil.copytree(ROOT / "model_repository/gpt2-pytorch", models / "gpt2-pytorch")
-    with EmbeddedServer(models, config_name="cpu") as server:
+    with EmbeddedServer(models, config_name="cpu", options=[IMPORT_ONCE]) as server:
         for kind, model in ORIGINALS.items():
             made = checkpoint(model, tmp_path_factory.mktemp(kind), tp=2)
             changes = {"model_checkpoint_path": str(made), "tensor_para_size": "2"}
@@ -264,7 +265,7 @@ def test_the_pytorch_baseline_gives_the_same_answers(server):
 
 def test_a_parameter_that_it_cannot_honour_stops_the_load():
     with (
-        EmbeddedServer(MODELS, config_name="cpu") as server,
+        EmbeddedServer(MODELS, config_name="cpu", options=[IMPORT_ONCE]) as server,
         pytest.raises(LoadError, match="data_type is 'fp16', which the CPU reference") as error,
     ):
         server.load("t5", parameters={"data_type": "fp16"})

@@ -13,6 +13,7 @@ from tritonlab.classroom import preflight
 from tritonlab.server import EmbeddedServer, LoadError
 from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call, call_together
+from tritonlab.server.quick_loading import IMPORT_ONCE
 
 params = runpy.run_path(str(ROOT / "model_repository/t5-generate/1/params.py"))
 SHORT = "translate English to German: The house is small."
@@ -47,7 +48,7 @@ def server(tmp_path_factory, cpu_weights):
     for name, config in [("plain", None), ("compiled", "compiled")]:
         code = copy_with_config("t5-generate", config, models / name) / "1/model.py"
         code.write_text(code.read_text().replace(*NOTE_CALLS) + PYTHON_IN_A_SPACED_FOLDER)
-    with EmbeddedServer(models, models=["plain"], timeout=600) as server:
+    with EmbeddedServer(models, models=["plain"], timeout=600, options=[IMPORT_ONCE]) as server:
         yield server
 
 
@@ -157,4 +158,4 @@ def test_without_a_compiler_the_load_says_so(tmp_path, monkeypatch, cpu_weights)
     monkeypatch.setenv("CXX", "no-such-compiler")
     copy_with_config("t5-generate", "compiled", tmp_path / "compiled")
     with pytest.raises(LoadError, match=r"sudo apt install g\+\+"):
-        EmbeddedServer(tmp_path, models=["compiled"])
+        EmbeddedServer(tmp_path, models=["compiled"], options=[IMPORT_ONCE])

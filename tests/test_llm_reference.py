@@ -17,6 +17,7 @@ from tritonlab.course.servers import Servers
 from tritonlab.course.tracks import load_track
 from tritonlab.engines.tensorrt_llm import kv_bytes_per_token
 from tritonlab.server import EmbeddedServer, LoadError, calls, live, repository
+from tritonlab.server.quick_loading import IMPORT_ONCE
 
 MODELS = ROOT / material.LLM_REPOSITORY
 FRONTS = ["ensemble", "tensorrt_llm_bls"]
@@ -33,7 +34,7 @@ def folder():
 @pytest.fixture(scope="module")
 def server(folder):
     names = list(repository.find_models([MODELS]))
-    with EmbeddedServer(MODELS, models=names, config_name="cpu") as server:
+    with EmbeddedServer(MODELS, models=names, config_name="cpu", options=[IMPORT_ONCE]) as server:
         yield server
 
 

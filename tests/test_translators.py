@@ -20,6 +20,7 @@ from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer
 from tritonlab.server.agreement import batched_against_single
 from tritonlab.server.calls import call, call_together
+from tritonlab.server.quick_loading import IMPORT_ONCE
 
 VARIANTS = {
     "t5-1": ("t5-translate", "naive-batching"),
@@ -75,7 +76,9 @@ def server(tmp_path_factory, tiny_seamless, cpu_weights):
     for name, (model, config_name) in VARIANTS.items():
         copy_with_config(model, config_name, repository / name)
     tiny = {"weights": str(tiny_seamless[0]), "max_output_tokens": "12", "rows_per_call": "3"}
-    with EmbeddedServer(repository, models=[*T5, FLAN], timeout=300) as server:
+    with EmbeddedServer(
+        repository, models=[*T5, FLAN], timeout=300, options=[IMPORT_ONCE]
+    ) as server:
         for name in ("t5-3-float32", "flan-float32"):
             server.load(name, parameters={"compute_type": "float32"})
         for name in SEAMLESS:

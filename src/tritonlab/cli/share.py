@@ -8,6 +8,7 @@ from tritonlab.cli import foreground
 from tritonlab.course import shared
 from tritonlab.course.tracks import load_track
 from tritonlab.server import EmbeddedServer
+from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab.settings import positive_number
 
 
@@ -44,7 +45,7 @@ def share_models(
             http_port=http_port,
             timeout=positive_number("TRITONLAB_LOAD_TIMEOUT", 600),
             gpu=track.uses_gpu(),
-            options=shared.guard_options(folder),
+            options=[*shared.guard_options(folder), IMPORT_ONCE],
         ) as server,
     ):
         foreground.follow(server, models, f"For lessons: export TRITON_URL={server.http}\n")

@@ -12,6 +12,7 @@ from tritonlab.course import weights
 from tritonlab.course.tracks import Track
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, Endpoint, repository
+from tritonlab.server.quick_loading import QuickLoadingServer
 
 
 def run_in_workspace(
@@ -51,7 +52,7 @@ def run_in_workspace(
         }
 
     def serve(config: str | None, parameters: dict[str, str]) -> EmbeddedServer:
-        server = EmbeddedServer(models, config_name=config, gpu=track.uses_gpu())
+        server = QuickLoadingServer(models, config_name=config, gpu=track.uses_gpu())
         try:
             for model, override in reversed(overrides[config].items()):
                 own = parameters if model == scenario.model else {}

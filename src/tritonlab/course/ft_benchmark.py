@@ -15,6 +15,7 @@ from tritonlab.course import material, weights
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, Endpoint, live, repository
 from tritonlab.server.calls import call
+from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab.server.remote import FT, RemoteServer, shared_url
 
 T5, PREFIX = "google-t5/t5-small", "translate English to German: "
@@ -51,7 +52,7 @@ def score_checkpoints(
     for tp in ("1", "2"):
         checkpoint = usual["model_checkpoint_path"].replace("/1-gpu", f"/{tp}-gpu")
         weights.prepare(checkpoint)
-        with EmbeddedServer(models, config_name="cpu") as server:
+        with EmbeddedServer(models, config_name="cpu", options=[IMPORT_ONCE]) as server:
             parameters = {"model_checkpoint_path": checkpoint, "tensor_para_size": tp}
             score(server.load("t5", parameters=parameters))
     return as_table(rows, labels)

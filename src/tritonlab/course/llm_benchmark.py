@@ -8,6 +8,7 @@ from tritonlab.bench.workload import Workload
 from tritonlab.course import material, weights
 from tritonlab.course.tracks import load_track
 from tritonlab.server import EmbeddedServer, repository
+from tritonlab.server.quick_loading import IMPORT_ONCE
 
 FRONT, ENGINE, STREAMS, PROMPT_WORDS = "tensorrt_llm_bls", "tensorrt_llm", 16, 8
 
@@ -22,7 +23,7 @@ def run_llm_benchmark(workspace: Path, source: Path | None, *, quick: bool) -> L
     needed = repository.with_called_models([models], [FRONT], "cpu")
     for name in needed:
         weights.prepare_model(models / name, load_track("cpu"), "cpu")
-    with EmbeddedServer(models, models=needed, config_name="cpu") as server:
+    with EmbeddedServer(models, models=needed, config_name="cpu", options=[IMPORT_ONCE]) as server:
         front = server.endpoint(FRONT)
         measure_streams(front, prompts, [2] * STREAMS, concurrency=STREAMS, quiet=True)  # warm-up
         one = measure_streams(front, prompts, [tokens] * 4, concurrency=1)

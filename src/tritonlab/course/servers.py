@@ -7,6 +7,7 @@ from tritonlab.course import material, shared, weights
 from tritonlab.course.tracks import Track, own_track
 from tritonlab.errors import LabError
 from tritonlab.server import EmbeddedServer, Endpoint, repository
+from tritonlab.server.quick_loading import QuickLoadingServer
 from tritonlab.server.remote import FT, TRTLLM, RemoteServer, shared_url
 
 _COURSE = material.ROOT / "model_repository"
@@ -43,7 +44,7 @@ class Servers:
         """The learner's server for this config name; Triton takes one name, at its start."""
         key = (self._workspace, self._track.name, config)
         if key not in _own:
-            _own[key] = EmbeddedServer(
+            _own[key] = QuickLoadingServer(
                 *self._repositories, config_name=config, gpu=self._track.uses_gpu()
             )
         elif not _own[key].running:
