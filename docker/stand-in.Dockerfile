@@ -17,11 +17,11 @@ COPY micromamba /bin/micromamba
 
 # Python 3.12, as in NVIDIA's image. PyTorch is here so that pip does not fetch a CUDA build.
 FROM micromamba AS triton
+ENV PATH=/opt/python/bin:$PATH
 RUN micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/python \
         --override-channels -c conda-forge python=3.12 numpy=1.26 pytorch-cpu=2.13 pip \
-    && rm -rf /tmp/mamba
-ENV PATH=/opt/python/bin:$PATH
-RUN pip install --no-cache-dir --no-deps --target /opt/wheel nvidia-pytriton==0.7.0 \
+    && rm -rf /tmp/mamba \
+    && pip install --no-cache-dir --no-deps --target /opt/wheel nvidia-pytriton==0.7.0 \
     && ln -s /opt/wheel/pytriton/tritonserver /opt/tritonserver \
     && cd /opt/tritonserver \
     && install python_backend_stubs/3.12/triton_python_backend_stub backends/python/ \

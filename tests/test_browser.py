@@ -8,7 +8,7 @@ from browser_helpers import choose, scroll_to
 from helpers import ROOT, Footprint
 from jupyter_helpers import jupyterlab
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
 LESSON = "01_minimal_python_backend.ipynb"
 

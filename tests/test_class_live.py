@@ -14,7 +14,7 @@ from tritonlab.classroom import hub, processes
 from tritonlab.classroom.room import load_room
 from tritonlab.server import network
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
 
 def instructor(*arguments):

@@ -261,8 +261,10 @@ def test_a_bug_in_a_check_raises(labs, monkeypatch):
         labs["01"].check("language-of", str)
 
 
-def test_a_dead_server_raises_and_serving_again_revives_it(labs, lid):
+def test_a_dead_server_raises_and_serving_again_revives_it(labs):
     lab = labs["01"]
+    lab.close()  # or it would revive the models of all the tests above too
+    lid = lab.serve("language-id")
     server = lab._servers.own(None)
     Footprint(server.command[0]).triton().kill()
     assert eventually(lambda: not server.running)

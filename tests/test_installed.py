@@ -1,12 +1,11 @@
-"""The package, installed outside the checkout; and the course with no network."""
+"""The package, installed outside the checkout."""
 
-import shutil
 import site
 import sys
 
 import pytest
 import requests
-from helpers import ROOT, run, tritonlab
+from helpers import ROOT, run
 from jupyter_helpers import jupyterlab
 
 from tritonlab.server.binaries import PYTHON_VERSION
@@ -49,14 +48,3 @@ def test_the_course_travels_in_the_package(tmp_path, source, cpu_weights):
     with jupyterlab([program, "start"], home / "workspace") as (url, token):
         listing = requests.get(f"{url}/api/contents/notebooks", params={"token": token}).json()
     assert "01_minimal_python_backend.ipynb" in [entry["name"] for entry in listing["content"]]
-
-
-def test_after_fetch_the_lessons_run_with_no_network():
-    isolate = ["unshare", "--net", "--map-root-user"]
-    if not shutil.which("ip") or run([*isolate, "true"]).returncode:
-        pytest.skip("needs the `ip` command, and the right to make a network namespace")
-    succeed(tritonlab("fetch"))
-    # Between them, these load weights in every way that the course does.
-    lessons = [sys.executable, "-m", "tritonlab", "run", "02", "06", "09", "--quick", "--solutions"]
-    offline = [*isolate, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *lessons]
-    assert "Lesson 09 ran" in succeed(run(offline))

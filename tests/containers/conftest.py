@@ -4,8 +4,10 @@ import os
 import shutil
 
 import pytest
-from helpers import run
+from helpers import run, started
 from stack_helpers import Stack
+
+from tritonlab.cache import cache_folder
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -23,4 +25,15 @@ def stack(docker_engine):
     """One project for all, so that the weights are fetched once."""
     with Stack("tritonlab-test", LAB_UID=4321, LAB_GID=4321, CONFIG_NAME="batching") as stack:
         stack.compose("build")
+        lend_large_conversions(stack)
         yield stack
+
+
+def lend_large_conversions(stack):
+    """It saves minutes. The stack still makes something of each kind by itself."""
+    cache = cache_folder()
+    for made in (*cache.glob("ct2-*/google/"), *cache.glob("ft-*/")):
+        pack = ["tar", "-c", "-C", cache, "--transform=s,^,tritonlab/,", made.relative_to(cache)]
+        with started(pack) as packing:
+            unpack = ["run", "--rm", "--no-deps", "-T", "weights", "tar", "-x", "-C", "/weights"]
+            stack.compose(*unpack, stdin=packing.stdout)

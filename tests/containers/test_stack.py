@@ -93,5 +93,5 @@ def test_the_triton_image_loads_seamlesss_tokenizer(stack):
 def test_work_survives_down_and_up(stack):
     stack.write("lab", "practice/hello/1/model.py", "# mine")
     stack.compose("down")
-    stack.compose("up", "--detach", "--wait")
+    stack.compose("up", "--detach", "--wait", "--no-deps", "lab")  # test_class.py restarts Triton
     assert stack.read("lab", "practice/hello/1/model.py") == "# mine"

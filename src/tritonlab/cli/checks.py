@@ -1,5 +1,6 @@
 """`tritonlab test`."""
 
+import os
 import subprocess
 import sys
 
@@ -10,23 +11,26 @@ from tritonlab.errors import LabError
 def run_checks() -> None:
     if not material.IN_CHECKOUT:
         raise LabError("The tests are in a checkout: run ./lab test there. Here, try `run 01`.")
-    # mypy takes models one at a time, since each is a module named `model`.
-    models = [
-        str(path.relative_to(material.ROOT))
-        for folder in (*material.REPOSITORIES, "repairs/case-[!5]*")  # 5's fault is an import
-        for path in sorted(material.ROOT.glob(f"{folder}/*/[0-9]*/model.py"))
-    ]
     steps = [
-        ["ruff", "check"],
-        ["ruff", "format", "--check"],
-        ["mypy", "src", "notebooks", "docs", "configs", "engines/tensorrt_llm/launch.py"],
-        *(["mypy", "--no-error-summary", model] for model in models),
+        ["-m", "ruff", "check"],
+        ["-m", "ruff", "format", "--check"],
+        [".ci/check_types.py"],
         # Side by side, since most tests wait for a server to start or stop.
-        ["pytest", "-m", "not slow and not containers", "-n", "3", "--dist", "loadfile"],
-        ["tritonlab", "run", "01", "--solutions", "--quick"],
+        [
+            "-m",
+            "pytest",
+            "-m",
+            "not (lessons or slow or containers)",
+            "-n",
+            "3",
+            "--dist",
+            "loadfile",
+        ],
+        ["-m", "tritonlab", "run", "01", "--solutions", "--quick"],
     ]
+    environment = {"OMP_NUM_THREADS": "1", **os.environ}  # PyTorch crawls on cores that it shares
     for step in steps:
-        print("$", *step, flush=True)
-        if subprocess.run([sys.executable, "-m", *step], cwd=material.ROOT).returncode:
-            raise LabError(f"{step[0]} failed; its report is above.")
+        print("$ python", *step, flush=True)
+        if subprocess.run([sys.executable, *step], cwd=material.ROOT, env=environment).returncode:
+            raise LabError("That step failed; its report is above.")
     print("All checks passed.")
