@@ -4,10 +4,12 @@ import contextlib
 import json
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import requests
-from helpers import CONFIG, ROOT, Footprint, ask, started, tritonlab, write_model
+from helpers import CONFIG, ROOT, Footprint, ask, eventually, started, tritonlab, write_model
 
 from tritonlab import LabError
 from tritonlab.bench import perf_analyzer
@@ -121,13 +123,41 @@ def test_perf_analyzer_sends_the_requests_that_it_reports(shared_port, capsys):
     run = perf_analyzer(
         f"-m {LID} -u 127.0.0.1:{shared_port} --input-data {data} --request-count 30"
     )
-    assert served() - before == len(run.latencies_ms) == 30
-    assert f"$ perf_analyzer -m {LID}" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert len(run.latencies_ms) == 30
+    assert served() - before == 30 * (1 + printed.err.count("lost count"))
+    assert f"$ perf_analyzer -m {LID}" in printed.out
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_a_perf_analyzer_that_stalls_after_its_last_answer_is_run_again(tmp_path, protocol):
+    def freeze_once_it_has_sent_all():
+        assert eventually(lambda: live.counters(echo).answered)
+        children = psutil.Process().children()
+        next(child for child in children if child.name() == "perf_analyzer").suspend()
+
+    write_model(tmp_path, answer="time.sleep(1)")
+    with EmbeddedServer(tmp_path) as server, ThreadPoolExecutor() as pool:
+        echo = server.load("echo")
+        pool.submit(freeze_once_it_has_sent_all)
+        flags = f"-m echo -i {protocol} -u {getattr(server, protocol)} --concurrency-range 3"
+        assert len(perf_analyzer(f"{flags} --request-count 3", timeout=60).latencies_ms) == 3
+        assert live.counters(echo).answered == 6
+
+
+def test_a_slow_answer_is_not_taken_for_a_stall(tmp_path, monkeypatch):
+    monkeypatch.setattr("tritonlab.bench.analyzer.LOOK_EVERY_SECONDS", 2)
+    write_model(tmp_path, answer="time.sleep(5)")
+    with EmbeddedServer(tmp_path) as server:
+        echo = server.load("echo")
+        perf_analyzer(f"-m echo -u {server.http} --request-count 1")
+        assert live.counters(echo).answered == 1
 
 
 def test_an_export_that_a_nan_cuts_short_is_measured_again_or_explained(tmp_path):
     config = CONFIG.replace('"OUT", data_type: TYPE_STRING', '"OUT", data_type: TYPE_FP32')
     for name, number in [("once", 'next(NUMBERS, "1")'), ("always", '"nan"')]:
+        number = f"time.sleep(0.3) or {number}"  # too slow for perf_analyzer to lose count
         folder = write_model(tmp_path, name, number, top='NUMBERS = iter(["nan"])', config=config)
         code = folder / "1/model.py"
         code.write_text(code.read_text().replace("dtype=object", "dtype=np.float32"))

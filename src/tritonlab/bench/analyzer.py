@@ -1,6 +1,5 @@
 """Run perf_analyzer and read what it exports."""
 
-import contextlib
 import json
 import math
 import os
@@ -17,8 +16,10 @@ from typing import Any
 import psutil
 
 from tritonlab.bench import sharing
+from tritonlab.bench.flags import read_flags
 from tritonlab.bench.progress import progress
 from tritonlab.bench.run import Run
+from tritonlab.bench.stalls import LOOK_EVERY_SECONDS, Stalled, StallWatch
 from tritonlab.bench.streams import StreamRun, read_pieces
 from tritonlab.bench.workload import check_input_data
 from tritonlab.errors import LabError
@@ -63,15 +64,20 @@ def execute(
 
     With `model`, a single run gets that model's counters too.
     """
-    # It stops writing its export at a NaN. For a float output that a model declares and leaves
-    # out, as FasterTransformer's do, it exports stray memory, which is now and then a NaN.
     for _ in range(ATTEMPTS):
-        with contextlib.suppress(json.JSONDecodeError):
+        try:
             return _in_turn(words, timeout, folder, model)
-    raise AnalyzerFailed(
-        f"perf_analyzer left its export unfinished {ATTEMPTS} times. It cannot write NaN or "
-        "infinity: check the model's float outputs, and the inputs that cause them."
-    )
+        except Stalled:
+            print("perf_analyzer lost count of its answers, so it was stopped.", file=sys.stderr)
+            cause = "It lost count of its answers: close other programs, and try again."
+        # It stops writing its export at a NaN. For a float output that a model declares and leaves
+        # out, as FasterTransformer's do, it exports stray memory, which is now and then a NaN.
+        except json.JSONDecodeError:
+            cause = (
+                "It cannot write NaN or infinity: check the model's float outputs, and the inputs "
+                "that cause them."
+            )
+    raise AnalyzerFailed(f"perf_analyzer left its export unfinished {ATTEMPTS} times. {cause}")
 
 
 def _in_turn(
@@ -115,6 +121,7 @@ def _run(words: Sequence[str], timeout: float, folder: Path | None) -> tuple[str
     # The leash's own limit is for when this process is frozen.
     leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), str(math.ceil(timeout) + 10)]
     bypass_proxy(LOOPBACK)
+    watch = StallWatch(read_flags(words))
     with tempfile.TemporaryDirectory() as exports:
         export = Path(exports, "export.json")
         with subprocess.Popen(
@@ -126,7 +133,7 @@ def _run(words: Sequence[str], timeout: float, folder: Path | None) -> tuple[str
             cwd=folder,
         ) as process:
             try:
-                report, complaints = _wait(process, timeout)
+                report, complaints = _wait(process, timeout, watch)
             finally:
                 process.kill()  # after an Interrupt too, or the load would go on
         if process.returncode or not export.exists():
@@ -142,14 +149,16 @@ def _run(words: Sequence[str], timeout: float, folder: Path | None) -> tuple[str
     return report.strip(), [read(e) for e in exported["experiments"] if e["requests"]]
 
 
-def _wait(process: subprocess.Popen[str], timeout: float) -> tuple[str, str]:
+def _wait(process: subprocess.Popen[str], timeout: float, watch: StallWatch) -> tuple[str, str]:
     style = "perf_analyzer has run for {elapsed}"
     with progress(bar_format=style, delay=QUIET_SECONDS) as shown:
-        for _ in range(math.ceil(timeout)):
+        for second in range(1, math.ceil(timeout) + 1):
             try:
                 return process.communicate(timeout=1)
             except subprocess.TimeoutExpired:
                 shown.update()
+            if second % LOOK_EVERY_SECONDS == 0:
+                watch.look(psutil.Process(process.pid))
             # Under open load that the server cannot keep up with, nothing else bounds the backlog.
             if psutil.Process(process.pid).memory_info().rss > MAX_MEGABYTES * 1e6:
                 raise LabError(

@@ -1,6 +1,5 @@
 """Load on the shared server: one test at a time, within caps, and with other traffic counted."""
 
-import argparse
 import contextlib
 import getpass
 import os
@@ -10,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tritonlab.bench.flags import read_flags
 from tritonlab.cache import cache_folder
 from tritonlab.errors import LabError
 from tritonlab.server import Endpoint, live, remote, repository, turns
@@ -31,29 +31,9 @@ class Load:
 
 def shared_load(words: Sequence[str]) -> Load | None:
     """What these perf_analyzer arguments ask of the shared server. None if they go elsewhere."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in ("-m", "-i", "-u", "--request-count", "--warmup-request-count"):
-        parser.add_argument(flag, nargs="?", const="", default="")
-    parser.add_argument("--request-rate-range", nargs="?", dest="rates")
-    parser.add_argument("--concurrency-range", "--periodic-concurrency-range", "-t", nargs="?")
-    given = parser.parse_known_args(words)[0]
-    usual = "localhost:8001" if given.i.lower() == "grpc" else "localhost:8000"
-    model = remote.shared_endpoint(given.m, given.u or usual)
-    if model is None:
-        return None
-    callers = _numbers(given.concurrency_range)[:2] or [1]
-    count, warm_up = map(sum, map(_numbers, (given.request_count, given.warmup_request_count)))
-    return Load(
-        model,
-        callers=float("inf") if callers[1:] == [0] else max(callers),  # an end of 0 is no end
-        requests=int(count + warm_up) if count else None,
-        rate=next(iter(_numbers(given.rates)), None),
-    )
-
-
-def _numbers(text: str | None) -> list[float]:
-    # Anything else is perf_analyzer's to refuse.
-    return [float(n) for n in (text or "").split(":") if re.fullmatch(r"\d{1,15}(\.\d*)?|\.\d+", n)]
+    flags = read_flags(words)
+    model = remote.shared_endpoint(flags.model, flags.address)
+    return Load(model, flags.callers, flags.requests, flags.rate) if model else None
 
 
 def turn_seconds() -> float:
