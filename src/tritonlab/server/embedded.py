@@ -25,6 +25,8 @@ from tritonlab.settings import positive_number
 # are ours, which a health check cannot: another server could be the one answering.
 _STARTED = "Started Metrics Service"
 UNLOAD_SECONDS = 20
+# What Triton says of a metric whose kind has changed, or else as it crashes over that.
+_METRIC_CLASH = "Family name already exists|boost::interprocess::lock_exception"
 
 
 class _Hung(LoadError):
@@ -136,7 +138,7 @@ class EmbeddedServer:
         try:
             self._control("load", model, body)
         except LoadError as error:
-            if "Family name already exists" not in str(error):
+            if not re.search(_METRIC_CLASH, str(error)):
                 raise
             self._loaded.pop(model, None)
             self.restart()  # a metric's kind is fixed for as long as its server runs
