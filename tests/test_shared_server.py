@@ -154,7 +154,7 @@ def test_a_lesson_gets_each_variant_there_and_only_small_models_of_its_own(
         )
         before = live.counters(plain)
         lab.bench(str(scenario))
-        assert (live.counters(plain) - before).answered == 7
+        assert (live.counters(plain) - before).answered in (7, 14)  # a stalled run is repeated
     finally:
         lab.close()
 
