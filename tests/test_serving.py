@@ -145,12 +145,30 @@ def test_a_perf_analyzer_that_stalls_after_its_last_answer_is_run_again(tmp_path
         assert live.counters(echo).answered == 6
 
 
-def test_a_slow_answer_is_not_taken_for_a_stall(tmp_path, monkeypatch):
+ANSWERS_LATER = """
+import threading
+
+def later(model, requests):
+    (sender,) = (request.get_response_sender() for request in requests)
+    response = pb_utils.InferenceResponse([pb_utils.Tensor("OUT", np.array(["a"], dtype=object))])
+    final = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
+    threading.Timer(5, sender.send, [response, final]).start()
+
+TritonPythonModel.execute = later
+"""
+
+
+@pytest.mark.parametrize("decoupled", [False, True])
+def test_a_slow_answer_is_not_taken_for_a_stall(tmp_path, monkeypatch, decoupled):
     monkeypatch.setattr("tritonlab.bench.analyzer.LOOK_EVERY_SECONDS", 2)
-    write_model(tmp_path, answer="time.sleep(5)")
+    config = CONFIG + "model_transaction_policy { decoupled: true }" * decoupled
+    folder = write_model(tmp_path, answer="time.sleep(5)", config=config)
+    with (folder / "1/model.py").open("a") as code:
+        code.write(ANSWERS_LATER * decoupled)
     with EmbeddedServer(tmp_path) as server:
         echo = server.load("echo")
-        perf_analyzer(f"-m echo -u {server.http} --request-count 1")
+        flags = f"-m echo -i grpc -u {server.grpc} --async --request-count 1"
+        perf_analyzer(flags + " --streaming" * decoupled)
         assert live.counters(echo).answered == 1
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 class Flags:
     model: str
     grpc: bool
+    streaming: bool
     address: str
     callers: float
     requests: int | None  # unknown if perf_analyzer measures in windows
@@ -29,6 +30,7 @@ def read_flags(words: Sequence[str]) -> Flags:
     return Flags(
         model=given.m,
         grpc=grpc,
+        streaming="--streaming" in words,
         address=given.u or ("localhost:8001" if grpc else "localhost:8000"),
         callers=float("inf") if callers[1:] == [0] else max(callers),  # an end of 0 is no end
         requests=int(count + warm_up) if count else None,

@@ -26,7 +26,9 @@ class StallWatch:
 
     def __init__(self, flags: Flags) -> None:
         self._flags = flags
-        self._at_start = self._answered = _answered(flags) if flags.requests else None
+        # Triton counts a decoupled model's request when `execute` returns, long before it ends.
+        countable = flags.requests and not flags.streaming
+        self._at_start = self._answered = _answered(flags) if countable else None
         self._cpu_seconds = 0.0
 
     def look(self, process: psutil.Process) -> None:
