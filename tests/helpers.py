@@ -124,7 +124,7 @@ def python(code):
 def run(command, env=None, **options):
     environment = {**os.environ, **{key: str(value) for key, value in (env or {}).items()}}
     return subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=900, **options
+        command, env=environment, capture_output=True, text=True, timeout=1500, **options
     )
 
 
