@@ -47,6 +47,8 @@ if settings.processes:
     c.ConfigurableHTTPProxy.api_url = f"http://127.0.0.1:{room.api_port + 1}"
 else:
     # Inside the hub's container. docker-compose.yml decides what the host publishes.
+    # A killed hub leaves this file, and the next would kill whatever has that number now: itself.
+    (room.folder / "hub/jupyterhub-proxy.pid").unlink(missing_ok=True)
     c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ContainerSeat"
     c.JupyterHub.bind_url = f"{scheme}://0.0.0.0:8000"
     c.JupyterHub.hub_bind_url = "http://0.0.0.0:8081"

@@ -192,11 +192,19 @@ def test_the_command_runs_a_scenario_and_saves_results_that_open_again(tmp_path,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scenario", ["ladder", "documents"])
-def test_the_long_scenarios_run_from_end_to_end(scenario, cpu_weights):
-    done = tritonlab("bench", scenario, "--quick")
-    assert done.returncode == 0, done.stderr
-    assert {"ladder": "with no server", "documents": "440 lines"}[scenario] in done.stdout
+def test_the_documents_scenario_runs_from_end_to_end(cpu_weights):
+    done = tritonlab("bench", "documents", "--quick")
+    assert (done.returncode, "440 lines" in done.stdout) == (0, True), done.stderr
+
+
+@pytest.mark.slow
+def test_the_ladder_runs_from_end_to_end(cpu_weights, tmp_path):
+    for language in ("eng", "deu"):  # few, since two rungs translate all of them
+        lines = (ROOT / f"data/sentences/{language}.txt").read_text().splitlines()
+        (tmp_path / f"{language}.txt").write_text("\n".join(lines[:8]))
+    texts = ["--source", tmp_path / "eng.txt", "--reference", tmp_path / "deu.txt"]
+    done = tritonlab("bench", "ladder", "--quick", *texts)
+    assert (done.returncode, "with no server" in done.stdout) == (0, True), done.stderr
 
 
 def test_requests_that_ran_one_by_one_never_count_as_a_shared_batch():

@@ -210,6 +210,8 @@ def test_with_the_hub_dead_status_tells_the_truth_and_reset_stops_the_seat(instr
     kernel = kernel_in(room, "max")
     kernel.run("kept = 42")
     docker("kill", stack.container("hub"))
+    with (room.folder / "hub/jupyterhub-proxy.pid").open("r+") as left_behind:
+        left_behind.truncate(left_behind.write("1"))  # a number that the next container uses too
     said = " ".join(instructor("status").split())
     assert "The hub does not answer" in said and "ida Ida running" in said
     instructor("reset", "ida")
