@@ -9,9 +9,17 @@ from pathlib import Path
 from mypy.build import build
 from mypy.main import process_options
 
-from tritonlab.course import material
+from tritonlab import material
 
-paths = ["src", "notebooks", "docs", "configs", "engines/tensorrt_llm/launch.py", __file__]
+paths = [
+    "src",
+    "tools/src",
+    "notebooks",
+    "docs",
+    "configs",
+    "engines/tensorrt_llm/launch.py",
+    __file__,
+]
 for folder in (*material.REPOSITORIES, "repairs/case-[!5]*"):  # 5's fault is an import
     paths += map(str, sorted(Path().glob(f"{folder}/*/[0-9]*/model.py")))
 

@@ -3,7 +3,7 @@
 import os
 
 from tritonlab.classroom.room import CERTIFICATE, TLS_KEY, load_room
-from tritonlab.course.material import ROOT
+from tritonlab.material import ROOT
 
 c = get_config()  # type: ignore[name-defined]  # noqa: F821
 room = load_room()

@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from tritonlab.doctor.advice import all_advice
+from tritonlab_tools.explain.advice import all_advice
 
 PAGE = Path(__file__).with_name("troubleshooting.md")
 HEAD = """\

@@ -7,8 +7,8 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 
-from tritonlab.course import weights
-from tritonlab.course.tracks import load_track
+from tritonlab import weights
+from tritonlab.weights.tracks import load_track
 
 pytest.register_assert_rewrite("helpers")
 

@@ -13,7 +13,7 @@ from tritonlab.course.exercises import (
     result_of,
 )
 from tritonlab.server import Endpoint
-from tritonlab.server.calls import call
+from tritonlab_tools.client.calls import call
 
 
 def check_language_of(language_of: Callable[[str], object]) -> None:

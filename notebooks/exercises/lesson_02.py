@@ -11,7 +11,7 @@ from tritonlab.course.exercises import (
     result_of,
 )
 from tritonlab.server import Endpoint
-from tritonlab.server.calls import call, call_together
+from tritonlab_tools.client.calls import call, call_together
 
 
 def check_to_german(to_german: Callable[[str], object]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tritonlab.course.exercises import Edit, ModelExercise, Wrong, outputs_of, require_refusal
 from tritonlab.server import Endpoint, live
-from tritonlab.server.calls import call
+from tritonlab_tools.client.calls import call
 
 
 def check_detect_and_translate(model: Endpoint) -> None:

@@ -15,7 +15,7 @@ from tritonlab.course.exercises import (
     result_of,
 )
 from tritonlab.server import Endpoint
-from tritonlab.server.calls import Request, call
+from tritonlab_tools.client.calls import Request, call
 
 
 def check_repeat(model: Endpoint) -> None:

@@ -16,7 +16,7 @@ from tritonlab.course.exercises import (
 )
 from tritonlab.engines.fastertransformer.rows import read_words
 from tritonlab.server import Endpoint, live
-from tritonlab.server.calls import Request
+from tritonlab_tools.client.calls import Request
 
 PROMPT = [464, 4512, 373, 2739, 780, 262]  # "The train was late because the"
 

@@ -9,7 +9,7 @@ import tritonclient.grpc as grpcclient
 
 from tritonlab.course.exercises import Edit, ModelExercise, Wrong
 from tritonlab.server import Endpoint
-from tritonlab.server.calls import Reply, Request, drain, stream
+from tritonlab_tools.client.calls import Reply, Request, drain, stream
 
 CODE = "1/model.py"
 TICKS = 150

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tritonlab import LabError
-from tritonlab.course import material
+from tritonlab import LabError, material
 from tritonlab.course.exercises import (
     CellExercise,
     Edit,
@@ -18,13 +17,13 @@ from tritonlab.course.exercises import (
     Wrong,
     result_of,
 )
-from tritonlab.engines.mounts import find_folder
 from tritonlab.engines.tensorrt_llm import audit
-from tritonlab.engines.tensorrt_llm.rules import BACKEND, RELEASES, read_engine
-from tritonlab.engines.tensorrt_llm.scripts import read_commands
 from tritonlab.server import Endpoint, live
-from tritonlab.server.calls import stream
-from tritonlab.server.config_file import ConfigFile
+from tritonlab_tools.client.calls import stream
+from tritonlab_tools.engines.tensorrt_llm.rules import BACKEND, RELEASES, read_engine
+from tritonlab_tools.engines.tensorrt_llm.scripts import read_commands
+from tritonlab_tools.repository.config_file import ConfigFile
+from tritonlab_tools.repository.mounts import find_folder
 
 USERS, PROMPT, ANSWER = 5, 20, 80
 INCIDENT, CONFIG = "engines/tensorrt_llm/incident", "model_repository/tensorrt_llm/config.pbtxt"

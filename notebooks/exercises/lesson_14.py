@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tritonlab import LabError
-from tritonlab.course import material
+from tritonlab import LabError, material
 from tritonlab.course.exercises import (
     Edit,
     FolderExercise,
@@ -19,7 +18,7 @@ from tritonlab.course.exercises import (
 )
 from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer, Endpoint, LoadError, live
-from tritonlab.server.calls import call
+from tritonlab_tools.client.calls import call
 
 CODE, CONFIG = "shout/1/model.py", "shout/config.pbtxt"
 Test = Callable[[Endpoint], None]

@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
+from tritonlab import material
 from tritonlab.bench import Workload
-from tritonlab.course import material
 from tritonlab.course.exercises import Edit, ModelExercise, Wrong, outputs_of, require_refusal
 from tritonlab.doctor import examine, probe
 from tritonlab.server import Endpoint, live
-from tritonlab.server.calls import call
+from tritonlab_tools.client.calls import call
 
 FOLDER, TOLERANCE = "practice/sentiment", 0.001
 EXPECTED = {"Worth every penny.": "POSITIVE", "It broke on the second day.": "NEGATIVE"}

@@ -1,11 +1,19 @@
-"""Numbers that users set in environment variables."""
+"""What users set in environment variables."""
 
 import contextlib
 import os
+from pathlib import Path
 
-from tritonlab.errors import LabError
+from platformdirs import user_cache_path
+
+from tritonlab import LabError
 
 LARGEST = 86_400
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("TRITONLAB_CACHE")
+    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("tritonlab")
 
 
 def positive_number(variable: str, default: float) -> float:

@@ -7,7 +7,7 @@ import pytest
 from helpers import run, started
 from stack_helpers import Stack
 
-from tritonlab.cache import cache_folder
+from tritonlab.settings import cache_folder
 
 
 @pytest.fixture(scope="session", autouse=True)

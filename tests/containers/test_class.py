@@ -18,7 +18,7 @@ from tritonlab.classroom import compose, containers, hub
 from tritonlab.classroom.kernels import Kernel
 from tritonlab.classroom.room import load_room
 from tritonlab.server import Endpoint, network
-from tritonlab.server.calls import call
+from tritonlab_tools.client.calls import call
 
 pytestmark = pytest.mark.containers
 

@@ -85,7 +85,7 @@ def test_prometheus_scrapes_triton_and_has_the_alerts(stack):
 
 
 def test_the_triton_image_loads_seamlesss_tokenizer(stack):
-    script = (ROOT / "tests/seamless_tokenizer.py").read_text()
+    script = (ROOT / "tests/support/seamless_tokenizer.py").read_text()
     printed = stack.compose("exec", "-T", "triton", "python3", "-", input=script).stdout
     assert "SeamlessM4TTokenizer __deu__ das haus</s>" in printed
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from helpers import run, tritonlab
 
-from tritonlab.course import material
+from tritonlab import material
 
 pytestmark = pytest.mark.lessons
 

@@ -16,7 +16,7 @@ from tritonlab.bench.quality import answers
 from tritonlab.bench.results import Results
 from tritonlab.bench.run import Run, table
 from tritonlab.bench.streams import StreamRun, stream_table
-from tritonlab.bench.workload import Workload
+from tritonlab_tools.samples.workload import Workload
 
 __all__ = [
     "Results",

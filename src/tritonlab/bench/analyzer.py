@@ -15,17 +15,18 @@ from typing import Any
 
 import psutil
 
-from tritonlab.bench import sharing
-from tritonlab.bench.flags import read_flags
+from tritonlab import LabError
+from tritonlab.bench.flags import Flags, read_flags
+from tritonlab.bench.launcher import perf_analyzer_path
 from tritonlab.bench.progress import progress
 from tritonlab.bench.run import Run
 from tritonlab.bench.stalls import LOOK_EVERY_SECONDS, Stalled, StallWatch
 from tritonlab.bench.streams import StreamRun, read_pieces
-from tritonlab.bench.workload import check_input_data
-from tritonlab.errors import LabError
 from tritonlab.server import Endpoint, leash, live, remote
-from tritonlab.server.binaries import perf_analyzer_path
-from tritonlab.server.network import LOOPBACK, bypass_proxy
+from tritonlab.server.network import LOOPBACK
+from tritonlab.sharing import loads
+from tritonlab_tools.client.addresses import bypass_proxy
+from tritonlab_tools.samples.workload import check_input_data
 
 QUIET_SECONDS = 3  # a longer run shows that it is still going
 MAX_MEGABYTES = 1500  # an overloaded server holds about as much again
@@ -66,7 +67,7 @@ def execute(
     """
     for _ in range(ATTEMPTS):
         try:
-            return _in_turn(words, timeout, folder, model)
+            return _in_turn(read_flags(words), timeout, folder, model)
         except Stalled:
             print("perf_analyzer lost count of its answers, so it was stopped.", file=sys.stderr)
             cause = "It lost count of its answers: close other programs, and try again."
@@ -81,15 +82,15 @@ def execute(
 
 
 def _in_turn(
-    words: Sequence[str], timeout: float, folder: Path | None, model: Endpoint | None
+    flags: Flags, timeout: float, folder: Path | None, model: Endpoint | None
 ) -> tuple[str, list[Run]]:
-    load = sharing.shared_load(words)
-    if load is None:
-        return _counted(words, timeout, folder, model)
-    with sharing.turn(load):
-        before = live.finished_requests(load.model)
-        report, runs = _counted(words, min(timeout, sharing.turn_seconds()), folder, model)
-        others = sharing.other_requests(load, before)
+    shared = remote.shared_endpoint(flags.model, flags.address)
+    if shared is None:
+        return _counted(flags, timeout, folder, model)
+    with loads.turn(shared, flags.callers, flags.requests, flags.rate):
+        before = live.finished_requests(shared)
+        report, runs = _counted(flags, min(timeout, loads.turn_seconds()), folder, model)
+        others = loads.other_requests(shared, flags.requests, before)
     if others:
         print(
             f"The shared server also answered {others:,} request(s) of other people's during "
@@ -99,12 +100,12 @@ def _in_turn(
 
 
 def _counted(
-    words: Sequence[str], timeout: float, folder: Path | None, model: Endpoint | None
+    flags: Flags, timeout: float, folder: Path | None, model: Endpoint | None
 ) -> tuple[str, list[Run]]:
     if model is None:
-        return _run(words, timeout, folder)
+        return _run(flags, timeout, folder)
     before = live.counters(model)
-    report, (run,) = _run(words, timeout, folder)
+    report, (run,) = _run(flags, timeout, folder)
     served = live.counters(model) - before
     answered = max(served.answered, 1)
     counted = replace(
@@ -117,15 +118,15 @@ def _counted(
     return report, [counted]
 
 
-def _run(words: Sequence[str], timeout: float, folder: Path | None) -> tuple[str, list[Run]]:
+def _run(flags: Flags, timeout: float, folder: Path | None) -> tuple[str, list[Run]]:
     # The leash's own limit is for when this process is frozen.
     leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), str(math.ceil(timeout) + 10)]
     bypass_proxy(LOOPBACK)
-    watch = StallWatch(read_flags(words))
+    watch = StallWatch(flags)
     with tempfile.TemporaryDirectory() as exports:
         export = Path(exports, "export.json")
         with subprocess.Popen(
-            [*leashed, perf_analyzer_path(), *words, "--profile-export-file", export],
+            [*leashed, perf_analyzer_path(), *flags.words, "--profile-export-file", export],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -145,7 +146,7 @@ def _run(words: Sequence[str], timeout: float, folder: Path | None) -> tuple[str
             )
         # It copies tensors into the export as they are, valid UTF-8 or not.
         exported = json.loads(export.read_text(encoding="utf-8", errors="replace"))
-    read = summarise_streams if "--streaming" in words else summarise
+    read = summarise_streams if flags.streaming else summarise
     return report.strip(), [read(e) for e in exported["experiments"] if e["requests"]]
 
 
@@ -167,7 +168,7 @@ def _wait(process: subprocess.Popen[str], timeout: float, watch: StallWatch) -> 
                     "Restart the server too, because it still holds the backlog."
                 )
     advice = " Send fewer requests, or pass a longer timeout."
-    if remote.shared_url() and timeout == sharing.turn_seconds():
+    if remote.shared_url() and timeout == loads.turn_seconds():
         advice = " That is all that a turn on the shared server lasts. Send fewer requests."
     raise LabError(f"perf_analyzer was stopped after {timeout:g} s.{advice}")
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
+from tritonlab import LabError
 from tritonlab.bench.measurements import measure, require
 from tritonlab.bench.quality import RequestsFailed
-from tritonlab.bench.results import Results, RungResult
-from tritonlab.bench.workload import Workload
-from tritonlab.errors import LabError
+from tritonlab.bench.results import Results
+from tritonlab.bench.rungs import RungResult
 from tritonlab.server import Endpoint
+from tritonlab_tools.samples.workload import Workload
 
 
 def compare(

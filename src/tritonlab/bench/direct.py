@@ -4,9 +4,9 @@ import os
 import time
 from typing import Any
 
-from tritonlab.cache import cache_folder
-from tritonlab.errors import LabError
-from tritonlab.server.repository import parameters
+from tritonlab import LabError
+from tritonlab.settings import cache_folder
+from tritonlab_tools.repository import parameters
 
 
 def lines_a_second(config: dict[str, Any], prompts: list[str]) -> float:

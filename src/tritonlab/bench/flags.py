@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Flags:
+    words: Sequence[str]
     model: str
     grpc: bool
     streaming: bool
@@ -28,6 +29,7 @@ def read_flags(words: Sequence[str]) -> Flags:
     callers = _numbers(given.concurrency_range)[:2] or [1]
     count, warm_up = map(sum, map(_numbers, (given.request_count, given.warmup_request_count)))
     return Flags(
+        words=words,
         model=given.m,
         grpc=grpc,
         streaming="--streaming" in words,

@@ -6,11 +6,12 @@ from dataclasses import asdict, replace
 
 from tritonlab.bench import direct, memory, quality
 from tritonlab.bench.measurements import highest_rate, measure, sweep
-from tritonlab.bench.results import Results, RungResult
+from tritonlab.bench.results import Results
 from tritonlab.bench.run import Run
+from tritonlab.bench.rungs import RungResult
 from tritonlab.bench.scenario import Direct, Rung, Scenario
-from tritonlab.bench.workload import Workload
 from tritonlab.server import EmbeddedServer, Endpoint, live
+from tritonlab_tools.samples.workload import Workload
 
 SEARCH_CALLERS, SEARCH_HEADROOM = 64, 1.1
 

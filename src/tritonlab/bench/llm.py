@@ -12,11 +12,12 @@ from typing import Literal
 
 import numpy as np
 
+from tritonlab import LabError
 from tritonlab.bench import analyzer
 from tritonlab.bench.measurements import MAX_CONCURRENCY, MAX_REQUESTS, TIMEOUT_SECONDS, require
+from tritonlab.bench.plots import plot_streams
 from tritonlab.bench.results import load_json, save_json
 from tritonlab.bench.streams import StreamRun, stream_table
-from tritonlab.errors import LabError
 from tritonlab.hardware import describe_hardware
 from tritonlab.server import Endpoint
 
@@ -84,8 +85,6 @@ class LlmResults:
         return "\n".join(lines)
 
     def plot(self, path: str | Path) -> None:
-        from tritonlab.bench.plots import plot_streams
-
         plot_streams({name: run for name, run in self.runs.items() if "mixed" in name}, path)
 
     def save(self, path: str | Path) -> None:

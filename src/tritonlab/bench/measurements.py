@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tritonlab import LabError
 from tritonlab.bench import analyzer, quality
 from tritonlab.bench.run import Run, readable
-from tritonlab.bench.workload import Workload
-from tritonlab.errors import LabError
 from tritonlab.server import Endpoint
+from tritonlab_tools.samples.workload import Workload
 
 MAX_REQUESTS, MAX_CONCURRENCY, TIMEOUT_SECONDS = 200_000, 4096, 3600
 KEEPING_UP = 0.9  # of the rate sent; not 1, because the last answers come after the last request

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tritonlab.bench.results import Results
+from tritonlab import LabError
 from tritonlab.bench.run import Run, labelled
+from tritonlab.bench.rungs import RungResult
 from tritonlab.bench.streams import StreamRun
 from tritonlab.bench.traces import Trace
-from tritonlab.errors import LabError
 
 BLUE, GREY, RED = "#2f6fc4", "#c3cad2", "#c5364a"
 # Told apart with any kind of colour vision.
@@ -128,9 +128,9 @@ def plot_streams(runs: Mapping[str, StreamRun], path: str | Path | None = None) 
     _finish(path)
 
 
-def plot_rungs(results: Results, path: str | Path | None = None) -> None:
+def plot_rungs(rungs: list[RungResult], title: str, scored: int, path: str | Path | None) -> None:
     """A bar for each rung's median speed, a line for its spread, and its BLEU beside it."""
-    rungs = [rung for rung in results.rungs if rung.runs]
+    rungs = [rung for rung in rungs if rung.runs]
     (axes,) = _panels(1.3 + 0.62 * len(rungs))
     for row, rung in enumerate(rungs):
         speed = median(rung.speeds)
@@ -142,12 +142,12 @@ def plot_rungs(results: Results, path: str | Path | None = None) -> None:
             text, (max(rung.speeds), row), (6, 0), textcoords="offset points", va="center"
         )
         if rung.sample_bleu is not None:
-            scores = f"BLEU {rung.sample_bleu:.1f} on {results.quality_sample} lines"
+            scores = f"BLEU {rung.sample_bleu:.1f} on {scored} lines"
             if rung.whole_bleu is not None:
                 scores += f"\n{rung.whole_bleu:.2f} on all"
             axes.text(1.01, row, scores, transform=axes.get_yaxis_transform(), va="center")
     axes.set_yticks(range(len(rungs)), _plain(rung.name for rung in rungs))
-    axes.set_title(*_plain([results.title]), loc="left")
+    axes.set_title(*_plain([title]), loc="left")
     axes.set_xlabel("Lines a second: the median run, and a line from the slowest to the fastest")
     axes.set_xlim(0, 1.7 * max((max(rung.speeds) for rung in rungs), default=1))
     axes.invert_yaxis()

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tritonlab.bench import sharing
-from tritonlab.bench.workload import Workload
-from tritonlab.errors import LabError
+from tritonlab import LabError
 from tritonlab.server import Endpoint, live, remote
-from tritonlab.server.calls import call_together
+from tritonlab.sharing import loads
+from tritonlab_tools.client.calls import call_together
+from tritonlab_tools.samples.workload import Workload
 
 
 class RequestsFailed(LabError):
@@ -24,8 +24,8 @@ def answers(model: Endpoint, workload: Workload, *, concurrency: int = 1) -> lis
         for row in workload.rows()
     ]
     if remote.shared_endpoint(model.name, model.grpc):
-        with sharing.turn(sharing.Load(model, min(concurrency, len(requests)))):
-            replies = call_together(model, requests, concurrency, 600, sharing.turn_seconds())
+        with loads.turn(model, min(concurrency, len(requests))):
+            replies = call_together(model, requests, concurrency, 600, loads.turn_seconds())
     else:
         replies = call_together(model, requests, concurrency, 600)
     failed = [pair for pair in zip(workload.texts, replies, strict=True) if pair[1].status != "OK"]

@@ -1,6 +1,5 @@
 """Repeated measurements side by side, and their JSON form."""
 
-import json
 import math
 from dataclasses import dataclass, field
 from datetime import date
@@ -9,57 +8,17 @@ from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from tritonlab.bench.run import Run, as_table
-from tritonlab.bench.texts import read_text
-from tritonlab.errors import LabError
+from tritonlab import LabError, stored
+from tritonlab.bench.plots import plot_rungs
+from tritonlab.bench.run import as_table
+from tritonlab.bench.rungs import RungResult, verdict
 from tritonlab.hardware import describe_hardware
 
 Saved = TypeVar("Saved")
 FORMAT = 1
-LEAST_DIFFERENCE = 1.1  # medians closer than this are noise on a laptop, whatever the spread
 MAX_BYTES = 500_000_000
-
-
-@dataclass
-class RungResult:
-    """One of the things compared."""
-
-    name: str
-    runs: list[Run] = field(default_factory=list)  # the repeats, all at one level of load
-    levels: list[Run] = field(default_factory=list)  # the runs from which that level was chosen
-    lines_per_request: int = 1
-    errors: int = 0
-    error: str = ""
-    sample_bleu: float | None = None
-    same_answers: float | None = None  # the share of the sample answered as the first rung did
-    whole_bleu: float | None = None
-    saturated: list[float] = field(default_factory=list)  # lines a second, served
-    direct: list[float] = field(default_factory=list)  # and without the server
-    memory_mb: list[float] = field(default_factory=list)  # after each round of the soak
-    peak_memory_mb: float | None = None
-
-    @property
-    def speeds(self) -> list[float]:
-        """Lines a second, in each repeat."""
-        return [run.throughput * self.lines_per_request for run in self.runs]
-
-    @property
-    def p95_ms(self) -> float:
-        return float(np.percentile([ms for run in self.runs for ms in run.latencies_ms], 95))
-
-
-def verdict(baseline: list[float], other: list[float]) -> str:
-    """Claims a difference only if the repeats do not overlap and their medians are well apart."""
-    if min(len(baseline), len(other)) < 2:
-        return "too few runs"
-    if min(other) > max(baseline) and median(other) >= median(baseline) * LEAST_DIFFERENCE:
-        return "faster"
-    if max(other) < min(baseline) and median(other) <= median(baseline) / LEAST_DIFFERENCE:
-        return "slower"
-    return "no difference"
 
 
 def _versions() -> dict[str, str]:
@@ -91,9 +50,7 @@ class Results:
 
     def plot(self, path: str | Path | None = None) -> None:
         """Display the rungs as bars, or save that picture."""
-        from tritonlab.bench.plots import plot_rungs
-
-        plot_rungs(self, path)
+        plot_rungs(self.rungs, self.title, self.quality_sample, path)
 
     def save(self, path: str | Path) -> None:
         save_json(self, path)
@@ -143,19 +100,12 @@ class Results:
 
 
 def save_json(results: object, path: str | Path) -> None:
-    content = {"format": FORMAT, **TypeAdapter(type(results)).dump_python(results, mode="json")}
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(json.dumps(content, allow_nan=False), encoding="utf-8")
-    except OSError as error:
-        raise LabError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+    stored.save(path, FORMAT, TypeAdapter(type(results)).dump_python(results, mode="json"))
 
 
 def load_json(kind: type[Saved], path: str | Path) -> Saved:
+    advice = "Name a file from results/."
     try:
-        content = json.loads(read_text(path, MAX_BYTES))
-        if content["format"] > FORMAT:
-            raise LabError(f"{path} was saved by a newer tritonlab. Update tritonlab.")
-        return TypeAdapter(kind).validate_python(content)
-    except (ValueError, ValidationError, KeyError, TypeError, RecursionError):
-        raise LabError(f"{path} holds no benchmark results. Name a file from results/.") from None
+        return TypeAdapter(kind).validate_python(stored.load(path, FORMAT, advice, MAX_BYTES))
+    except ValidationError:
+        raise LabError(f"{path} holds no benchmark results. {advice}") from None

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
+from tritonlab import LabError
 from tritonlab.bench.measurements import MAX_CONCURRENCY, MAX_REQUESTS
-from tritonlab.bench.texts import read_text
-from tritonlab.errors import LabError
+from tritonlab_tools.files import read_text
 
 MAX_CHARACTERS = 100_000
 

@@ -9,10 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tritonlab import LabError, material
 from tritonlab.classroom import gpus
 from tritonlab.classroom.room import Room
-from tritonlab.course import material
-from tritonlab.errors import LabError
 
 SOCKET = Path("/var/run/docker.sock")
 LEAST_VERSION = (2, 26)

@@ -6,10 +6,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from tritonlab import LabError, material
 from tritonlab.classroom import compose, hub
 from tritonlab.classroom.room import Room
-from tritonlab.course import material
-from tritonlab.errors import LabError
 from tritonlab.server import network
 
 SEAT_LABEL, SEAT_HOME = "tritonlab.class", "/home/learner"

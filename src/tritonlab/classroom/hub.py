@@ -5,9 +5,10 @@ from typing import Any
 
 import requests
 
+from tritonlab import LabError
 from tritonlab.classroom.room import Room
-from tritonlab.errors import LabError
-from tritonlab.server.network import LOOPBACK, bypass_proxy
+from tritonlab.server.network import LOOPBACK
+from tritonlab_tools.client.addresses import bypass_proxy
 
 PATIENCE_SECONDS = 600
 

@@ -9,8 +9,8 @@ from typing import Any
 import requests
 import websocket
 
+from tritonlab import LabError
 from tritonlab.classroom.room import Room
-from tritonlab.errors import LabError
 
 PATIENCE_SECONDS = 1800  # for one cell: longer counts as stuck
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from tritonlab import LabError
 from tritonlab.classroom import containers, processes
 from tritonlab.classroom.room import CERTIFICATE, STATE, TLS_KEY, Room, Settings, load_room
 from tritonlab.classroom.roster import Person
-from tritonlab.course import shared
-from tritonlab.course.tracks import load_track
-from tritonlab.errors import LabError
+from tritonlab.sharing import variants
+from tritonlab.weights.tracks import load_track
 
 Tls = tuple[Path, Path]  # a certificate and its key
 
@@ -37,7 +37,7 @@ def plan_room(
         raise LabError("Say who is coming: `class up --seats 30`, or `class up roster.csv`.")
     settings = replace(room.settings, **chosen, tls=room.settings.tls or bool(tls))
     settings.track = load_track(settings.track).name
-    shared.plan(load_track(settings.track), shared.config_or_none(settings.config_name))
+    variants.plan(load_track(settings.track), variants.config_or_none(settings.config_name))
     _require_safe(settings, tls)
     if is_stored and settings != room.settings and runner(room).is_running(room):
         raise LabError("The class is running with other settings. Run `class down` first.")

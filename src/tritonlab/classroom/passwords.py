@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 
-from tritonlab.bench.texts import read_text
+from tritonlab import LabError
 from tritonlab.classroom.roster.table import Row, readings
-from tritonlab.errors import LabError
+from tritonlab_tools.files import read_text
 
 HEADINGS = ["login", "password", "name", "email"]
 Table = list[list[str]]

@@ -8,17 +8,17 @@ import numpy as np
 import psutil
 import requests
 
+from tritonlab import LabError, material
 from tritonlab.classroom import compose, hub
 from tritonlab.classroom.gpus import Gpu, find_gpus
 from tritonlab.classroom.opening import runner
 from tritonlab.classroom.room import Room
-from tritonlab.course import material, shared
-from tritonlab.course.tracks import load_track
-from tritonlab.errors import LabError
 from tritonlab.server import Endpoint, live
-from tritonlab.server.calls import call
 from tritonlab.server.remote import RemoteServer
-from tritonlab.server.repository import parameters
+from tritonlab.sharing import variants
+from tritonlab.weights.tracks import load_track
+from tritonlab_tools.client.calls import call
+from tritonlab_tools.repository import parameters
 
 OK, WARN, FAIL = "ok", "WARN", "FAIL"
 SIZES = tomllib.loads((material.ROOT / "configs/sizing.toml").read_text(encoding="utf-8"))
@@ -115,8 +115,8 @@ def check_server(room: Room) -> Iterator[Finding]:
         yield Finding(FAIL, "Triton", f"nothing answers at {room.triton_url}. Run `class up`.")
         return
     settings = room.settings
-    for name in shared.plan(
-        load_track(settings.track), shared.config_or_none(settings.config_name)
+    for name in variants.plan(
+        load_track(settings.track), variants.config_or_none(settings.config_name)
     ):
         yield _check_model(Endpoint(name, server.http, server.grpc))
     if requests.post(f"http://{server.http}/v2/repository/index", timeout=30).ok:

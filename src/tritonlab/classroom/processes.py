@@ -12,12 +12,11 @@ from pathlib import Path
 
 import psutil
 
-from tritonlab.cache import cache_folder
+from tritonlab import LabError, material
 from tritonlab.classroom import hub
 from tritonlab.classroom.room import Room
-from tritonlab.course import material
-from tritonlab.errors import LabError
 from tritonlab.server import network, remote
+from tritonlab.settings import cache_folder
 
 MARK = "TRITONLAB_CLASS_PROCESS"  # inherited, so `down` finds even the orphans of a killed hub
 START_SECONDS = 900

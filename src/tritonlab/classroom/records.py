@@ -6,14 +6,13 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from tritonlab import LabError, material
 from tritonlab.classroom import hub
 from tritonlab.classroom.opening import runner
 from tritonlab.classroom.passwords import csv_bytes
 from tritonlab.classroom.room import Room, Seat
-from tritonlab.course import material
 from tritonlab.course.exercises import load_exercises
 from tritonlab.course.progress import PASSED, read_progress
-from tritonlab.errors import LabError
 
 UNREADABLE = "unreadable"
 _REMADE = ("workspace/scratch", "__pycache__", ".ipynb_checkpoints")

@@ -16,14 +16,15 @@ from typing import NamedTuple
 import psutil
 import requests
 
+from tritonlab import LabError
 from tritonlab.bench.memory import proportional_bytes
 from tritonlab.classroom import hub, processes
 from tritonlab.classroom.kernels import Kernel
 from tritonlab.classroom.opening import open_room, plan_room
 from tritonlab.classroom.room import Room
-from tritonlab.errors import LabError
 from tritonlab.hardware import describe_hardware
-from tritonlab.server import network, turns
+from tritonlab.server import network
+from tritonlab.sharing import turns
 
 LOGINS_AT_ONCE = 4
 _IMPORT = "import os; from tritonlab.classroom import scripted_seat as seat; "

@@ -12,13 +12,12 @@ from pathlib import Path
 from anyascii import anyascii
 from pydantic import TypeAdapter
 
-from tritonlab.bench.sharing import TURN_CALLERS, TURN_SECONDS
+from tritonlab import LabError, material
 from tritonlab.classroom.passwords import write_passwords, write_privately
 from tritonlab.classroom.roster import MAX_SEATS, Person
 from tritonlab.classroom.roster.table import address
-from tritonlab.course import material
-from tritonlab.errors import LabError
-from tritonlab.server.repository import not_found
+from tritonlab.sharing.loads import TURN_CALLERS, TURN_SECONDS
+from tritonlab_tools.repository import not_found
 
 FORMAT = 1
 STATE, PASSWORDS, CERTIFICATE, TLS_KEY = "class.json", "passwords.csv", "tls.crt", "tls.key"

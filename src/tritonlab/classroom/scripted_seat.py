@@ -3,10 +3,9 @@
 import json
 import time
 
-from tritonlab import bench
+from tritonlab import LabError, bench
 from tritonlab.course import Lesson
-from tritonlab.errors import LabError
-from tritonlab.server.calls import call
+from tritonlab_tools.client.calls import call
 
 SENTENCES = "data/sentences/eng.txt"
 

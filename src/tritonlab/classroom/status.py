@@ -9,7 +9,7 @@ from tritonlab.classroom import hub, records
 from tritonlab.classroom.opening import runner
 from tritonlab.classroom.room import STATE, Room, load_room
 from tritonlab.course.progress import PASSED, TRIED
-from tritonlab.server import turns
+from tritonlab.sharing import turns
 
 _MARKS = {PASSED: "+", TRIED: "x", "": ".", records.UNREADABLE: "?"}
 _NAME_WIDTH = 24

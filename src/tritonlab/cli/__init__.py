@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
+from tritonlab import LabError
 from tritonlab.cli import classroom
 from tritonlab.cli.options import ConfigName, HttpPort, TrackName
-from tritonlab.errors import LabError
+from tritonlab_tools import cli as tools
 
 app = typer.Typer(
     help="A lab course on NVIDIA Triton Inference Server. With no command, runs `start`.",
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 
 app.add_typer(classroom.app, name="class")
+app.add_typer(tools.app)
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -142,46 +144,6 @@ def validate(
     from tritonlab.cli.checkpoints import validate_checkpoint
 
     validate_checkpoint(checkpoint, tp)
-
-
-@app.command()
-def doctor(
-    path: Annotated[
-        list[Path],
-        typer.Argument(help="A model repository or one model; several, if served together."),
-    ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print a list of findings.")] = False,
-) -> None:
-    """Check any model repository, with no server. Exits with 1 if it finds an error."""
-    from tritonlab.cli.tools import run_doctor
-
-    run_doctor(path, as_json=as_json)
-
-
-@app.command()
-def explain(log: Annotated[str, typer.Argument(help="A file, or - for standard input.")]) -> None:
-    """Give the root cause and the fix for each failure in a Triton log."""
-    from tritonlab.cli.tools import run_explain
-
-    run_explain(log)
-
-
-@app.command()
-def probe(
-    model: Annotated[str, typer.Argument(help="Its name on the server.")],
-    input_data: Annotated[Path, typer.Option(help="Sample requests, in perf_analyzer's JSON.")],
-    url: Annotated[str, typer.Option(help="HOST:GRPC_PORT")] = "localhost:8001",
-    tolerance: Annotated[
-        float, typer.Option(help="How far two answers may differ, as a share. Default: not at all.")
-    ] = 0,
-    timeout: Annotated[
-        float | None, typer.Option(help="Seconds for each call. Default: from the model's speed.")
-    ] = None,
-) -> None:
-    """Test a live model: batched equals single, no leaks, bad and empty input. Sends bad input."""
-    from tritonlab.cli.tools import run_probe
-
-    run_probe(model, url, input_data, tolerance, timeout)
 
 
 @app.command()

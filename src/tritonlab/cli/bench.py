@@ -4,15 +4,14 @@ import contextlib
 import time
 from pathlib import Path
 
+from tritonlab import LabError, weights
 from tritonlab.bench.llm import LlmResults
 from tritonlab.bench.results import Results
+from tritonlab.bench.suites.llm import run_llm_benchmark
+from tritonlab.bench.suites.scenarios import run_in_workspace
 from tritonlab.cli import foreground
-from tritonlab.course import weights
-from tritonlab.course.benchmarks import run_in_workspace
-from tritonlab.course.llm_benchmark import run_llm_benchmark
-from tritonlab.course.tracks import load_track, own_track
 from tritonlab.course.workspace import open_workspace
-from tritonlab.errors import LabError
+from tritonlab.weights.tracks import load_track, own_track
 
 
 def run_benchmark(
@@ -25,7 +24,7 @@ def run_benchmark(
         raise LabError("--reference holds the translations of --source. Give both.")
     workspace = open_workspace()
     if scenario.lower() == "ft-bleu":
-        from tritonlab.course.ft_benchmark import score_checkpoints
+        from tritonlab.bench.suites.ft_bleu import score_checkpoints
 
         print(f"\n{score_checkpoints(workspace, source, reference, quick=quick).to_string()}")
         return

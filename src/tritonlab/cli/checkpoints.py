@@ -3,9 +3,8 @@
 import signal
 from pathlib import Path
 
-from tritonlab.course import weights
+from tritonlab import LabError, weights
 from tritonlab.engines.fastertransformer import validate
-from tritonlab.errors import LabError
 
 
 def convert_model(model: str, out: Path, tp: int, dtype: str, *, force: bool) -> None:

@@ -4,8 +4,7 @@ import os
 import subprocess
 import sys
 
-from tritonlab.course import material
-from tritonlab.errors import LabError
+from tritonlab import LabError, material
 
 
 def run_checks() -> None:

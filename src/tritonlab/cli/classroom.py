@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from tritonlab import LabError
 from tritonlab.cli.options import ConfigName
-from tritonlab.errors import LabError
 
 app = typer.Typer(
     help="Run a workshop on JupyterHub. The class lives in TRITONLAB_CLASS, or in classroom/.",

@@ -1,10 +1,9 @@
 """`tritonlab fetch`."""
 
-from tritonlab.course import weights
-from tritonlab.course.environments import LESSON_PACKAGES, pack_environment
-from tritonlab.course.tracks import load_track
-from tritonlab.errors import LabError
-from tritonlab.server.binaries import perf_analyzer_path
+from tritonlab import LabError, weights
+from tritonlab.bench.launcher import perf_analyzer_path
+from tritonlab.weights.environments import LESSON_PACKAGES, pack_environment
+from tritonlab.weights.tracks import load_track
 
 
 def fetch_everything(track_name: str | None, *, check: bool) -> None:

@@ -5,9 +5,9 @@ import re
 import shlex
 import signal
 
-from tritonlab.course.shared import KEY_HEADER
-from tritonlab.errors import LabError
+from tritonlab import LabError
 from tritonlab.server import EmbeddedServer, network
+from tritonlab.sharing.variants import KEY_HEADER
 
 USUAL_PORT = 8000
 

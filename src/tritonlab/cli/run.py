@@ -2,10 +2,10 @@
 
 import time
 
-from tritonlab.course import material, recording, weights
-from tritonlab.course.runner import run_lesson
-from tritonlab.course.tracks import load_track
-from tritonlab.errors import LabError
+from tritonlab import LabError, material, weights
+from tritonlab.authoring import recording
+from tritonlab.authoring.runner import run_lesson
+from tritonlab.weights.tracks import load_track
 
 
 def run_lessons(

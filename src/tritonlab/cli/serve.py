@@ -3,12 +3,12 @@
 import contextlib
 from pathlib import Path
 
+from tritonlab import LabError, weights
 from tritonlab.cli import foreground
-from tritonlab.course import weights
-from tritonlab.course.tracks import load_track, models_with_roles
 from tritonlab.course.workspace import open_workspace
-from tritonlab.errors import LabError
-from tritonlab.server import EmbeddedServer, network, repository
+from tritonlab.server import EmbeddedServer, network
+from tritonlab.weights.tracks import load_track, models_with_roles
+from tritonlab_tools import repository
 
 
 def serve_in_foreground(

@@ -4,11 +4,10 @@ import os
 import sys
 from pathlib import Path
 
-from tritonlab.course import material, weights
-from tritonlab.course.tracks import load_track
+from tritonlab import LabError, material, weights
+from tritonlab.bench.launcher import perf_analyzer_path
 from tritonlab.course.workspace import is_untouched, open_workspace
-from tritonlab.errors import LabError
-from tritonlab.server.binaries import perf_analyzer_path
+from tritonlab.weights.tracks import load_track
 
 
 def open_jupyterlab(

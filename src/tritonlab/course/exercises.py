@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tritonlab.course import material
+from tritonlab import material
+from tritonlab.course.agreement import batched_against_single
 from tritonlab.server import Endpoint
-from tritonlab.server.agreement import batched_against_single
-from tritonlab.server.calls import Reply, Request, call
+from tritonlab_tools.client.calls import Reply, Request, call
 
 _short = reprlib.Repr()
 _short.maxstring = 80

@@ -11,10 +11,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from tritonlab import LabError, material, weights
 from tritonlab.bench.results import Results
+from tritonlab.bench.suites.scenarios import run_in_workspace
 from tritonlab.bench.traces import Span, Trace, read_spans, read_traces
-from tritonlab.course import material, prometheus, verdicts, weights
-from tritonlab.course.benchmarks import run_in_workspace
+from tritonlab.course import prometheus, verdicts
 from tritonlab.course.exercises import (
     Exercise,
     FolderExercise,
@@ -26,13 +27,14 @@ from tritonlab.course.exercises import (
 from tritonlab.course.progress import record_progress
 from tritonlab.course.scratch import Scratch, copy_original
 from tritonlab.course.servers import Servers
-from tritonlab.course.tracks import load_track
 from tritonlab.course.workspace import is_untouched, open_workspace
-from tritonlab.errors import LabError
 from tritonlab.hardware import describe_hardware
-from tritonlab.server import Endpoint, LoadError, log, repository
+from tritonlab.server import Endpoint, LoadError
 from tritonlab.server.binaries import PYTHON_VERSION
 from tritonlab.server.remote import RemoteServer
+from tritonlab.weights.tracks import load_track
+from tritonlab_tools import repository
+from tritonlab_tools.explain import log
 
 
 class Lesson:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tritonlab.errors import LabError
+from tritonlab import LabError
 
 FORMAT = 1
 FILE = ".tritonlab-progress.json"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import requests
 
-from tritonlab.errors import LabError
+from tritonlab import LabError
 from tritonlab.server import leash, network
 
 START_SECONDS, MOST_SECONDS = 60, 3600

@@ -7,9 +7,9 @@ from pathlib import Path
 from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig
 
-from tritonlab.course import material, views
-from tritonlab.errors import LabError
-from tritonlab.server import repository
+from tritonlab import LabError, material
+from tritonlab.course import views
+from tritonlab_tools import repository
 
 
 def copy_original(workspace: Path, folder: str) -> Path:

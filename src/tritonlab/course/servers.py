@@ -3,12 +3,13 @@
 import contextlib
 from pathlib import Path
 
-from tritonlab.course import material, shared, weights
-from tritonlab.course.tracks import Track, own_track
-from tritonlab.errors import LabError
-from tritonlab.server import EmbeddedServer, Endpoint, repository
+from tritonlab import LabError, material, weights
+from tritonlab.server import EmbeddedServer, Endpoint
 from tritonlab.server.quick_loading import QuickLoadingServer
 from tritonlab.server.remote import FT, TRTLLM, RemoteServer, shared_url
+from tritonlab.sharing import variants
+from tritonlab.weights.tracks import Track, own_track
+from tritonlab_tools import repository
 
 _COURSE = material.ROOT / "model_repository"
 # Each engine's models, with the variable that names the real engine.
@@ -58,11 +59,11 @@ class Servers:
         folder = repository.find_models([_COURSE]).get(model)
         if not self.shared or not folder:
             return self.load(model, config)
-        if shared.is_optional(model) and not self.shared.serves(model):
+        if variants.is_optional(model) and not self.shared.serves(model):
             return self.load(model, config)
         if config is not None:
             repository.require_config_name(_COURSE.iterdir(), config)
-        variant = shared.variant_name(folder, config)
+        variant = variants.variant_name(folder, config)
         name = variant if self.shared.serves(variant) else model
         return self.shared.endpoint(name, repository.read_config(folder, config))
 

@@ -5,9 +5,9 @@ import os
 
 from IPython.display import display
 
-from tritonlab.course import material, views
+from tritonlab import LabError, material
+from tritonlab.course import views
 from tritonlab.course.exercises import CellExercise, Edit, Exercise, folder_of
-from tritonlab.errors import LabError
 
 PASSED, WRONG, NOT_ATTEMPTED = "passed", "wrong", "not attempted"
 _COLOURS = {PASSED: "#2e8540", WRONG: "#d1495b", NOT_ATTEMPTED: "#8a8f98"}

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from IPython.display import display
 
-from tritonlab.course import material
-from tritonlab.errors import LabError
-from tritonlab.server.repository import not_found
+from tritonlab import LabError, material
+from tritonlab_tools.repository import not_found
 
 MAX_BYTES = 200_000
 _LANGUAGES = {

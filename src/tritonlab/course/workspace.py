@@ -8,8 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tritonlab.course import material
-from tritonlab.errors import LabError
+from tritonlab import LabError, material
 
 FORMAT = 1
 MANIFEST = ".tritonlab.json"  # the SHA-256 of each file as we delivered it

@@ -1,7 +1,7 @@
 """Start, stop or attach to a real Triton server."""
 
-from tritonlab.errors import LoadError
 from tritonlab.server.embedded import EmbeddedServer
-from tritonlab.server.endpoint import Endpoint
+from tritonlab_tools.client.endpoint import Endpoint
+from tritonlab_tools.errors import LoadError
 
 __all__ = ["EmbeddedServer", "Endpoint", "LoadError"]

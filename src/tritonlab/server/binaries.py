@@ -1,10 +1,8 @@
 """Find Triton's programs in their wheels, and lay them out so that they run."""
 
-import hashlib
 import os
 import platform
 import re
-import shlex
 import shutil
 import sys
 import sysconfig
@@ -12,18 +10,15 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from tritonlab.cache import make_once
-from tritonlab.errors import LabError
+import tritonlab
+import tritonlab_tools
+from tritonlab import LabError
+from tritonlab_tools.repository import is_plain
 
 PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
-def is_plain(path: str) -> bool:
-    """Triton hands paths to a shell unquoted, and to Python as ASCII. Is this one safe?"""
-    return re.fullmatch(r"[A-Za-z0-9_./+-]+", path) is not None
-
-
-def _in_wheel(path: str) -> Path:
+def in_wheel(path: str) -> Path:
     return Path(str(metadata.distribution("nvidia-pytriton").locate_file(path)))
 
 
@@ -89,22 +84,23 @@ def make_run_folder(repositories: list[Path]) -> Path:
     """Make a private folder that gives a plain name to every path that Triton will see."""
     _check_machine()
     python_library = _python_library_folder()
-    triton = _in_wheel("pytriton/tritonserver")
+    triton = in_wheel("pytriton/tritonserver")
     run = _temporary_folder()
 
     backend = run / "backends" / "python"
     backend.mkdir(parents=True)
     for name in ("libtriton_python.so", "triton_python_backend_utils.py"):
         (backend / name).symlink_to(triton / "backends" / "python" / name)
-    # The engines' reference runtimes import this package, and the stub searches this folder.
-    (backend / "tritonlab").symlink_to(Path(__file__).resolve().parents[1])
+    # The engines' reference runtimes import our packages, and the stub searches this folder.
+    for package in (tritonlab, tritonlab_tools):
+        (backend / package.__name__).symlink_to(Path(package.__path__[0]).resolve())
     # A copy, because Triton may chmod the stub, which only its owner can do.
     stub = triton / "python_backend_stubs" / PYTHON_VERSION / "triton_python_backend_stub"
     shutil.copy(stub, backend)
 
     (run / "tritonserver").symlink_to(triton / "bin" / "tritonserver")
     (run / "caches").symlink_to(triton / "caches")
-    (run / "triton-libs").symlink_to(_in_wheel("nvidia_pytriton.libs"))
+    (run / "triton-libs").symlink_to(in_wheel("nvidia_pytriton.libs"))
     _link_python(run)
     (run / "python-libs").symlink_to(python_library)
     for link, repository in zip(repository_links(run, repositories), repositories, strict=True):
@@ -123,24 +119,3 @@ def search_paths(run: Path) -> dict[str, str]:
         "PATH": f"{run}/python/bin:{os.environ.get('PATH', os.defpath)}",
         "LD_LIBRARY_PATH": ":".join([f"{run}/python-libs", f"{run}/triton-libs", *inherited]),
     }
-
-
-def perf_analyzer_path() -> Path:
-    """A launcher for the real perf_analyzer, which lacks two libraries that Triton's wheel has."""
-    program = Path(sysconfig.get_path("scripts"), "perf_analyzer")
-
-    def make(folder: Path) -> None:
-        libraries = _in_wheel("nvidia_pytriton.libs")
-        (folder / "libb64.so.0d").symlink_to(next(libraries.glob("libb64-*")))
-        (folder / "libcudart.so.12").symlink_to(next(libraries.glob("libcudart-*")))
-        launcher = folder / "perf_analyzer"
-        launcher.write_text(
-            "#!/bin/sh\n"
-            'export LD_LIBRARY_PATH="$(dirname "$0")${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\n'
-            f'exec {shlex.quote(str(program))} "$@"\n',
-            encoding="utf-8",
-        )
-        launcher.chmod(0o755)
-
-    environment = hashlib.sha256(os.fsencode(program)).hexdigest()[:12]
-    return make_once(f"perf-analyzer-{environment}", make) / "perf_analyzer"

@@ -15,11 +15,15 @@ from typing import Any, Self
 
 import requests
 
-from tritonlab.errors import LabError, LoadError
-from tritonlab.server import log, network, repository
-from tritonlab.server.endpoint import Endpoint
+from tritonlab import LabError
+from tritonlab.server import network
 from tritonlab.server.process import Process
 from tritonlab.settings import positive_number
+from tritonlab_tools import repository
+from tritonlab_tools.client.addresses import bypass_proxy
+from tritonlab_tools.client.endpoint import Endpoint
+from tritonlab_tools.errors import LoadError
+from tritonlab_tools.explain import log
 
 # The last of Triton's three listeners. Seeing this in our own log proves that all three ports
 # are ours, which a health check cannot: another server could be the one answering.
@@ -66,7 +70,7 @@ class EmbeddedServer:
         folders = repository.find_models(self._repositories).values()
         if config_name is not None:
             repository.require_config_name(folders, config_name)
-        network.bypass_proxy(network.LOOPBACK)
+        bypass_proxy(network.LOOPBACK)
         self._start(models, http_port)
 
     @property

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from tritonlab.errors import LabError
-from tritonlab.server.endpoint import Endpoint
+from tritonlab import LabError
+from tritonlab_tools.client.endpoint import Endpoint
 
 _COMPUTE = ("compute_input", "compute_infer", "compute_output")
 

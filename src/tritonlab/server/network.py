@@ -1,10 +1,9 @@
-"""Ports and proxies."""
+"""Free ports on loopback."""
 
-import os
 import random
 import socket
 
-from tritonlab.errors import LabError
+from tritonlab import LabError
 
 LOOPBACK = "127.0.0.1"
 
@@ -38,11 +37,3 @@ def require_free(http_port: int) -> None:
                 f"Port {http_port + offset}, wanted for {use}, is in use. Stop the program that "
                 "has it, or choose another HTTP port; gRPC and metrics take the next two."
             )
-
-
-def bypass_proxy(host: str) -> None:
-    """Keep this process and its children from sending `host`'s traffic to a proxy."""
-    # gRPC reads only the lower-case name, and others prefer it, so it inherits NO_PROXY.
-    current = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
-    hosts = [entry.strip() for entry in current.split(",") if entry.strip()]
-    os.environ["no_proxy"] = ",".join(dict.fromkeys([*hosts, host]))

@@ -7,9 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tritonlab.cache import cache_folder
 from tritonlab.server import binaries, supervisor
 from tritonlab.server.network import LOOPBACK
+from tritonlab.settings import cache_folder
 
 
 class Process:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tritonlab.server import repository
 from tritonlab.server.embedded import EmbeddedServer
-from tritonlab.server.endpoint import Endpoint
+from tritonlab_tools import repository
+from tritonlab_tools.client.endpoint import Endpoint
 
 # Unlike --disable-auto-complete-config, it leaves Triton's own reading of configs as it is.
 IMPORT_ONCE = "--backend-config=auto-complete-config=false"

@@ -1,35 +1,18 @@
 """Attach to a Triton that someone else runs: the main one, or an engine's."""
 
 import os
-import re
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import requests
 
-from tritonlab.errors import LabError
-from tritonlab.server.endpoint import Endpoint
-from tritonlab.server.network import LOOPBACK, bypass_proxy
+from tritonlab import LabError
+from tritonlab.server.network import LOOPBACK
+from tritonlab_tools.client.addresses import bypass_proxy, parse_address
+from tritonlab_tools.client.endpoint import Endpoint
 
 # The variables that hold their addresses.
 MAIN, FT, TRTLLM = "TRITON_URL", "TRITON_FT_URL", "TRITON_TRTLLM_URL"
-
-
-def parse_address(variable: str, text: str) -> tuple[str, int]:
-    """HOST:PORT or http://HOST:PORT as (host, port). An IPv6 host keeps its brackets."""
-    text = text.strip()
-    try:
-        url = urlsplit(text if "://" in text else f"http://{text}")
-        host, port = url.hostname or "", url.port
-        extras = url.path.strip("/") or url.query or url.fragment or url.username
-        if url.scheme == "http" and re.fullmatch(r"[a-z0-9._:-]+", host) and port and not extras:
-            return (f"[{host}]" if ":" in host else host), port
-    except ValueError:
-        pass
-    raise LabError(
-        f"{variable} is {text!r}. Write it as HOST:PORT, such as localhost:8000, with no path. "
-        "For a server behind TLS or a login, open an SSH tunnel and name the tunnel's end."
-    )
 
 
 def shared_url(variable: str = MAIN) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from anyascii import anyascii
 
+from tritonlab import LabError
 from tritonlab.classroom.roster.headings import PERSON, meaning
 from tritonlab.classroom.roster.table import Row, address
-from tritonlab.errors import LabError
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import re
 
+from tritonlab import LabError
 from tritonlab.classroom.roster.table import Row, address
-from tritonlab.errors import LabError
 
 # A heading such as Student, which can just as well be a ticket's type.
 PERSON = "person"

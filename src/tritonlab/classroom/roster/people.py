@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tritonlab.bench.texts import read_text
+from tritonlab import LabError
 from tritonlab.classroom.roster import headings
 from tritonlab.classroom.roster.columns import Columns, Named
 from tritonlab.classroom.roster.table import Row, address, readings
-from tritonlab.errors import LabError
+from tritonlab_tools.files import read_text
 
 MAX_SEATS, MAX_BYTES, MAX_LINES, MAX_COLUMNS, MAX_CELL = 200, 1_000_000, 5000, 1000, 200
 # A spreadsheet's sum, and the two rows that Canvas adds to every class.

@@ -4,9 +4,9 @@ from typing import Any
 
 from transformers import GPT2Config, T5Config
 
-from tritonlab.engines.fastertransformer import ini as config_ini
-from tritonlab.engines.fastertransformer.ini import BUCKETS, T5_ACTIVATIONS, Ini
-from tritonlab.errors import LabError
+from tritonlab import LabError
+from tritonlab_tools.engines.fastertransformer import ini as config_ini
+from tritonlab_tools.engines.fastertransformer.ini import BUCKETS, T5_ACTIVATIONS, Ini
 
 # What FT has built in, and config.ini cannot say.
 _BUILT_IN: dict[str, dict[str, tuple[object, ...]]] = {

@@ -11,10 +11,11 @@ import torch
 import transformers
 from filelock import FileLock
 
-from tritonlab.engines.fastertransformer import architectures, layout
-from tritonlab.engines.fastertransformer import ini as config_ini
-from tritonlab.engines.fastertransformer.ini import NUMBER_TYPES, Ini
-from tritonlab.errors import LabError
+from tritonlab import LabError
+from tritonlab.engines.fastertransformer import architectures
+from tritonlab_tools.engines.fastertransformer import ini as config_ini
+from tritonlab_tools.engines.fastertransformer import layout
+from tritonlab_tools.engines.fastertransformer.ini import NUMBER_TYPES, Ini
 
 
 def convert(

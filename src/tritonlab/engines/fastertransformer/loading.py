@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from transformers import GenerationConfig, GPT2LMHeadModel, T5ForConditionalGeneration
 
-from tritonlab.engines.fastertransformer import architectures, layout
-from tritonlab.engines.fastertransformer import ini as config_ini
-from tritonlab.engines.fastertransformer.validation import validate
-from tritonlab.errors import LabError
+from tritonlab import LabError
+from tritonlab.engines.fastertransformer import architectures
+from tritonlab_tools.engines.fastertransformer import ini as config_ini
+from tritonlab_tools.engines.fastertransformer import layout
+from tritonlab_tools.engines.fastertransformer.validation import validate
 
 _SECTIONS = {"T5": ["encoder", "decoder"], "GPT": ["gpt"]}
 _SHOWN = 5

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
+from tritonlab import LabError
 from tritonlab.engines.fastertransformer import generation, loading
 from tritonlab.engines.fastertransformer.generation import Beam
-from tritonlab.engines.fastertransformer.layout import MAX_RANKS
 from tritonlab.engines.fastertransformer.rows import Row, read_rows
-from tritonlab.errors import LabError
+from tritonlab_tools.engines.fastertransformer.layout import MAX_RANKS
 
 _SUPPORTED = {
     "data_type": ["fp32"],

@@ -13,8 +13,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AutoConfig, AutoModelForCausalLM
 
+from tritonlab import LabError
 from tritonlab.engines.tensorrt_llm.jobs import Job
-from tritonlab.errors import LabError
 
 MODEL_TYPES = ("llama", "phi", "gpt2")  # those with plain attention, which the tests cover
 

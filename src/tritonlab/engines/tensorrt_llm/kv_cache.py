@@ -1,11 +1,11 @@
 """How much memory a KV cache takes, from a Hugging Face config."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tritonlab.errors import LabError
+from tritonlab import LabError
+from tritonlab_tools.files import read_json
 
 BYTES_PER_VALUE = {"float32": 4, "float16": 2, "bfloat16": 2, "fp8": 1, "int8": 1}
 MAX_CONFIG_BYTES = 1_000_000
@@ -28,8 +28,10 @@ def kv_bytes_per_token(
 
 def attention_shape(config: str | Path | Mapping[str, Any]) -> tuple[int, int, int]:
     """The number of layers, the number of KV heads, and the size of a head."""
-    whole = config if isinstance(config, Mapping) else read_json(Path(config))
-    values = whole["text_config"] if isinstance(whole.get("text_config"), dict) else whole
+    if not isinstance(config, Mapping):
+        path = Path(config, "config.json") if Path(config).is_dir() else config
+        config = read_json(path, MAX_CONFIG_BYTES)
+    values = config["text_config"] if isinstance(config.get("text_config"), dict) else config
     if other := next((key for key in _OTHER_CACHES if values.get(key)), None):
         raise LabError(f"This config has {other}, so the formula does not hold. Measure its cache.")
 
@@ -46,19 +48,3 @@ def attention_shape(config: str | Path | Mapping[str, Any]) -> tuple[int, int, i
         kv_heads = number("num_key_value_heads", "num_kv_heads", default=heads)
     head_size = number("head_dim", default=number("hidden_size", "n_embd") // heads)
     return number("num_hidden_layers", "n_layer"), kv_heads, head_size
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """The object in a config.json, or in that of a folder."""
-    path = path / "config.json" if path.is_dir() else path
-    try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise LabError(f"{path} is over {MAX_CONFIG_BYTES:,} bytes. Is it really a config?")
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise LabError(f"Cannot read {path}: {error.strerror}. Name a config.json.") from None
-    except (ValueError, RecursionError) as error:
-        raise LabError(f"{path} is not valid JSON: {error}. Correct it.") from None
-    if not isinstance(content, dict):
-        raise LabError(f"{path} holds no JSON object. Name a model's config.json.")
-    return content

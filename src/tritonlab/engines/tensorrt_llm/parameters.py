@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tritonlab.errors import LabError
+from tritonlab import LabError
+from tritonlab_tools.engines.tensorrt_llm import IN_FLIGHT, STATIC
 
-IN_FLIGHT, STATIC = ("inflight_fused_batching", "inflight_batching"), ("V1", "v1")
 TRUE, FALSE = ("true", "True", "TRUE", "1"), ("false", "False", "FALSE", "0")
 MAX_CACHE_TOKENS = 131_072
 _DEFAULTS = {

@@ -12,6 +12,7 @@ import time
 
 import triton_python_backend_utils as pb_utils
 
+from tritonlab import LabError
 from tritonlab.engines.tensorrt_llm.forward import PagedModel
 from tritonlab.engines.tensorrt_llm.gauges import Gauges
 from tritonlab.engines.tensorrt_llm.jobs import Job, read_jobs
@@ -20,7 +21,6 @@ from tritonlab.engines.tensorrt_llm.sampling import choose
 from tritonlab.engines.tensorrt_llm.scheduler import Scheduler
 from tritonlab.engines.tensorrt_llm.streams import FINAL, Stream, refusal
 from tritonlab.engines.tensorrt_llm.text import Text, find_weights
-from tritonlab.errors import LabError
 
 MAX_WAITING = 512
 CANCELLATION_CHECK_SECONDS = 0.1

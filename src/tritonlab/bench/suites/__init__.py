@@ -1,0 +1,1 @@
+"""What `./lab bench` runs on the course's own models."""

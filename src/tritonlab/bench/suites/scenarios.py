@@ -1,0 +1,74 @@
+"""Run a benchmark scenario on a workspace's models."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+
+from tritonlab import LabError, weights
+from tritonlab.bench.ladder import run_scenario
+from tritonlab.bench.results import Results
+from tritonlab.bench.scenario import read_scenario
+from tritonlab.server import EmbeddedServer, Endpoint
+from tritonlab.server.quick_loading import QuickLoadingServer
+from tritonlab.weights.tracks import Track
+from tritonlab_tools import repository
+from tritonlab_tools.samples.workload import Workload
+
+
+def run_in_workspace(
+    name: str,
+    workspace: Path,
+    track: Track,
+    *,
+    quick: bool,
+    source: Path | None = None,
+    reference: Path | None = None,
+    find_shared: Callable[[str, str | None], Endpoint | None] = lambda model, config: None,
+) -> Results:
+    """On the shared server, if `find_shared` has every rung there; else on servers of its own."""
+    scenario = read_scenario(_find(name, workspace))
+    scenario = scenario.shrunk() if quick else scenario
+    if source is None:
+        source = workspace / scenario.source
+        reference = workspace / scenario.reference if scenario.reference else None
+    workload = Workload.from_file(source, reference, **scenario.inputs)
+
+    if not any(rung.parameters or rung.soak or rung.direct for rung in scenario.rungs):
+        found = {rung.config: find_shared(scenario.model, rung.config) for rung in scenario.rungs}
+        ready = {config: model for config, model in found.items() if model}
+        if ready == found:
+            return run_scenario(scenario, workload, lambda config, _: nullcontext(ready[config]))
+
+    # Everything that can be refused or downloaded comes before the first measurement.
+    models = workspace / "model_repository"
+    folder = repository.model_folder([models], scenario.model)
+    overrides = {}
+    for config in dict.fromkeys(rung.config for rung in scenario.rungs):
+        if config is not None:
+            repository.require_config_name([folder], config)
+        overrides[config] = {
+            model: weights.prepare_model(models / model, track, config)
+            for model in repository.with_called_models([models], [scenario.model], config)
+        }
+
+    def serve(config: str | None, parameters: dict[str, str]) -> EmbeddedServer:
+        server = QuickLoadingServer(models, config_name=config, gpu=track.uses_gpu())
+        try:
+            for model, override in reversed(overrides[config].items()):
+                own = parameters if model == scenario.model else {}
+                server.load(model, parameters={**override, **own})
+        except BaseException:
+            server.stop()
+            raise
+        return server
+
+    return run_scenario(scenario, workload, serve)
+
+
+def _find(name: str, workspace: Path) -> Path:
+    if "/" in name or name.lower().endswith(".toml"):
+        return Path(name)
+    known = {path.stem.lower(): path for path in workspace.glob("configs/bench/*.toml")}
+    if name.lower() not in known:
+        raise LabError(repository.not_found("scenario", name, known))
+    return known[name.lower()]

@@ -1,0 +1,105 @@
+"""Derive the shared server's model repository from the course's, and guard its control APIs."""
+
+import secrets
+import shutil
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tritonlab import LabError, material, weights
+from tritonlab.weights.tracks import Track
+from tritonlab_tools import repository
+
+MODELS, KEY, GUARD = "shared-models", "key", "guard-options"  # what the folder holds
+KEY_HEADER = "instructor-key"
+GUARDED = "model-repository,shared-memory,logging,trace"
+_COURSE = material.ROOT / "model_repository"
+
+
+def variant_name(folder: Path, config_name: str | None) -> str:
+    """What the shared server calls this model under a config other than the server's own."""
+    path = repository.config_path(folder, config_name)
+    return f"{folder.name}--{'default' if path.parent == folder else path.stem}"
+
+
+def config_or_none(name: str | None) -> str | None:
+    """Compose cannot leave a flag out, so it says "default", which no model's configs/ has."""
+    return None if name in ("", "default") else name
+
+
+def _compared() -> dict[str, Any]:
+    return tomllib.loads((material.ROOT / "configs/shared.toml").read_text(encoding="utf-8"))
+
+
+def is_optional(model: str) -> bool:
+    """Whether only the gpu track's shared server has this model."""
+    return model in _compared()["gpu"]
+
+
+def plan(track: Track, config_name: str | None) -> dict[str, tuple[Path, str | None]]:
+    """Each model to serve, with the course's folder and the config that it comes from."""
+    compared = _compared()
+    gpu_only = compared.pop("gpu")
+    compared |= gpu_only if track.name == "gpu" else {}
+    models = {name: track.models.get(name, name) for name in [*track.models, *compared]}
+    served = {model: (_COURSE / model, config_name) for model in models.values()}
+    if config_name is not None:
+        repository.require_config_name([folder for folder, _ in served.values()], config_name)
+    for name, configs in compared.items():
+        folder = _COURSE / models[name]
+        for config in configs:
+            if variant_name(folder, config) != variant_name(folder, config_name):
+                served[variant_name(folder, config)] = (folder, config)
+    return served
+
+
+def prepare(folder: Path, track: Track, config_name: str | None) -> None:
+    """Get the weights, and fill `folder` with what a shared Triton is started on."""
+    served = plan(track, config_name)
+    if (folder / MODELS).exists() and not (folder / GUARD).exists():
+        raise LabError(f"{folder / MODELS} was not made by tritonlab. Choose another folder.")
+    overrides = {
+        name: weights.prepare_model(source, track, config)
+        for name, (source, config) in served.items()
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _write_guard(folder)
+        shutil.rmtree(folder / MODELS, ignore_errors=True)
+        for name, (source, config) in served.items():
+            _copy_model(source, folder / MODELS / name, config, overrides[name])
+    except OSError as error:
+        raise LabError(f"Cannot write to {folder}: {error.strerror}. Choose another.") from None
+
+
+def guard_options(folder: Path) -> list[str]:
+    return (folder / GUARD).read_text(encoding="utf-8").split()
+
+
+def _write_guard(folder: Path) -> None:
+    for name in (KEY, GUARD):
+        (folder / name).touch(mode=0o600)
+    key = (folder / KEY).read_text(encoding="utf-8", errors="replace").strip()
+    key = key or secrets.token_hex(16)
+    if not (key.isascii() and key.isalnum() and 16 <= len(key) <= 128):
+        raise LabError(
+            f"{folder / KEY} must hold 16 to 128 letters and digits. Delete it to get a new key."
+        )
+    (folder / KEY).write_text(f"{key}\n", encoding="utf-8")
+    flags = ("--http-restricted-api", "--grpc-restricted-protocol")
+    options = "".join(f"{flag}={GUARDED}:{KEY_HEADER}={key}\n" for flag in flags)
+    (folder / GUARD).write_text(options, encoding="utf-8")
+
+
+def _copy_model(source: Path, target: Path, config: str | None, override: dict[str, str]) -> None:
+    is_variant = target.name != source.name
+    # A variant has one config, so that the server's --model-config-name cannot change it.
+    skipped = shutil.ignore_patterns("__pycache__", *(["configs"] if is_variant else []))
+    shutil.copytree(source, target, ignore=skipped)
+    chosen = repository.config_path(source, config)
+    text = chosen.read_text(encoding="utf-8")
+    old = repository.parameters(repository.read_config(source, config))
+    for key, value in override.items():
+        text = text.replace(f'"{old[key]}"', f'"{value}"')
+    written = target / ("config.pbtxt" if is_variant else chosen.relative_to(source))
+    written.write_text(text, encoding="utf-8")

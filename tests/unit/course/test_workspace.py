@@ -1,0 +1,105 @@
+import json
+import shutil
+
+import nbformat
+import pytest
+
+from tritonlab import LabError, material
+from tritonlab.course.workspace import MANIFEST, UPDATES, find_workspace, open_workspace
+
+MODEL = "practice/hello/1/model.py"
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    """A copy of the course that a test can release changes to."""
+    for folder in ("notebooks", "practice"):
+        shutil.copytree(material.ROOT / folder, tmp_path / "course" / folder)
+    monkeypatch.setattr(material, "ROOT", tmp_path / "course")
+    return tmp_path / "course"
+
+
+@pytest.fixture
+def workspace(course, tmp_path):
+    return open_workspace(tmp_path / "mes leçons")
+
+
+def test_holds_lessons_without_outputs_or_answers(course, workspace):
+    name = material.lessons()["01"].relative_to(course)
+    assert any(cell.get("outputs") for cell in nbformat.read(course / name, 4).cells)
+    assert not any(cell.get("outputs") for cell in nbformat.read(workspace / name, 4).cells)
+    assert not (workspace / "notebooks/exercises").exists()
+
+
+def test_lessons_are_saved_as_jupyter_saves_them(workspace):
+    for path in sorted(workspace.glob("notebooks/*.ipynb")):
+        assert path.read_text() == nbformat.writes(nbformat.read(path, 4)) + "\n"
+    assert path.name == [*material.lessons().values()][-1].name
+
+
+def test_untouched_files_follow_the_course_and_deleted_ones_return(course, workspace):
+    (course / MODEL).write_text("better")
+    shutil.rmtree(workspace / "practice/shout")
+    open_workspace(workspace)
+    assert (workspace / MODEL).read_text() == "better"
+    assert (workspace / "practice/shout/config.pbtxt").exists()
+
+
+def test_edits_survive_every_update_and_the_new_version_is_offered_once(course, workspace, capsys):
+    (workspace / MODEL).write_text("mine")
+    open_workspace(workspace)
+    assert not (workspace / UPDATES).exists()
+    (course / MODEL).write_text("better")
+    for _ in range(2):
+        open_workspace(workspace)
+    assert (workspace / MODEL).read_text() == "mine"
+    assert [path.read_text() for path in workspace.glob(f"{UPDATES}/*/{MODEL}")] == ["better"]
+    assert capsys.readouterr().err.count(f"Kept your {MODEL}") == 1
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b"{", b"[]", b'{"format": 1, "files": 3}', b"\xff", b"[" * 9999], ids=range(6)
+)
+def test_a_damaged_manifest_loses_nothing(workspace, damage):
+    (workspace / MODEL).write_text("mine")
+    (workspace / MANIFEST).write_bytes(damage)
+    open_workspace(workspace)
+    assert (workspace / MODEL).read_text() == "mine"
+
+
+def test_format_1_opens(course, tmp_path):
+    sha256_of_old = "cba06b5736faf67e54b07b561eae94395e774c517a7d910a54369e1263ccfbd4"
+    stored = tmp_path / "stored"
+    (stored / MODEL).parent.mkdir(parents=True)
+    (stored / MODEL).write_text("old")
+    (stored / MANIFEST).write_text(json.dumps({"format": 1, "files": {MODEL: sha256_of_old}}))
+    assert (open_workspace(stored) / MODEL).read_text() == (course / MODEL).read_text()
+
+
+def test_a_newer_format_is_refused(workspace):
+    (workspace / MANIFEST).write_text('{"format": 2}')
+    with pytest.raises(LabError, match="newer tritonlab"):
+        open_workspace(workspace)
+
+
+def test_a_notebook_finds_the_workspace_that_it_is_in(workspace, monkeypatch):
+    monkeypatch.delenv("TRITONLAB_WORKSPACE")
+    monkeypatch.chdir(workspace / "notebooks")
+    assert find_workspace() == workspace
+
+
+def test_the_course_itself_and_a_file_are_refused(course):
+    with pytest.raises(LabError, match="the course itself"):
+        open_workspace(course)
+    with pytest.raises(LabError, match="Set TRITONLAB_WORKSPACE"):
+        open_workspace(course / MODEL)
+
+
+def test_a_repair_by_renaming_lasts_until_its_whole_case_is_deleted(tmp_path):
+    case = open_workspace(tmp_path) / "repairs/case-2"
+    (case / "shout/v1").rename(case / "shout/1")
+    open_workspace(tmp_path)
+    assert sorted(path.name for path in (case / "shout").iterdir()) == ["1", "config.pbtxt"]
+    shutil.rmtree(case)
+    open_workspace(tmp_path)
+    assert sorted(path.name for path in (case / "shout").iterdir()) == ["config.pbtxt", "v1"]

@@ -1,0 +1,1 @@
+"""The doctor, the explainer and the probe, for any Triton model repository."""

@@ -1,0 +1,82 @@
+"""`tritonlab-tools`. Each command exits with 1 for a fault, and with 2 after a wrong call.
+
+Each imports its own work, so that --help is quick.
+"""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tritonlab_tools.errors import LabError
+from tritonlab_tools.findings import printable
+
+app = typer.Typer()
+
+
+@contextlib.contextmanager
+def _wrong_calls() -> Iterator[None]:
+    try:
+        yield
+    except LabError as error:
+        print("tritonlab:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        sys.exit(2)
+
+
+@app.command()
+def doctor(
+    path: Annotated[
+        list[Path],
+        typer.Argument(help="A model repository or one model; several, if served together."),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of findings.")] = False,
+) -> None:
+    """Check any model repository, with no server. Exits with 1 if it finds an error."""
+    from tritonlab_tools.doctor import examine
+
+    with _wrong_calls():
+        findings = examine(*path)
+    errors = sum(finding.level == "error" for finding in findings)
+    if as_json:
+        print(json.dumps([asdict(finding) for finding in findings], indent=1))
+    else:
+        summary = f"{errors} error(s), {len(findings) - errors} warning(s)."
+        print(*findings, summary if findings else "Nothing to report.", sep="\n")
+    sys.exit(1 if errors else 0)
+
+
+@app.command()
+def explain(log: Annotated[str, typer.Argument(help="A file, or - for standard input.")]) -> None:
+    """Give the root cause and the fix for each failure in a Triton log."""
+    from tritonlab_tools.explain import explain
+
+    with _wrong_calls():
+        explanation = explain(sys.stdin.buffer if log == "-" else log)
+    print(explanation)
+    sys.exit(1 if explanation.failures else 0)
+
+
+@app.command()
+def probe(
+    model: Annotated[str, typer.Argument(help="Its name on the server.")],
+    input_data: Annotated[Path, typer.Option(help="Sample requests, in perf_analyzer's JSON.")],
+    url: Annotated[str, typer.Option(help="HOST:GRPC_PORT")] = "localhost:8001",
+    tolerance: Annotated[
+        float, typer.Option(help="How far two answers may differ, as a share. Default: not at all.")
+    ] = 0,
+    timeout: Annotated[
+        float | None, typer.Option(help="Seconds for each call. Default: from the model's speed.")
+    ] = None,
+) -> None:
+    """Test a live model: batched equals single, no leaks, bad and empty input. Sends bad input."""
+    from tritonlab_tools.probe import probe
+
+    with _wrong_calls():
+        report = probe(model, input_data, url=url, tolerance=tolerance, timeout=timeout)
+    print(report)
+    sys.exit(0 if report.passed else 1)

@@ -1,0 +1,197 @@
+"""Rules about a model's folders and files."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tritonlab_tools.doctor.models import KNOWN, NOT_VERSIONS, Model
+from tritonlab_tools.findings import Finding, closest, error, warning
+from tritonlab_tools.repository import is_plain
+
+_OTHER_BACKENDS = ("fil", "dali", "vllm", "tensorrtllm", "fastertransformer", "identity", "repeat")
+
+
+def is_stray(folder: Path) -> bool:
+    """Whether nothing in it suggests a model."""
+    if (folder / "config.pbtxt").exists() or any(folder.glob("configs/*.pbtxt")):
+        return False
+    files = [file for _, _, file in KNOWN]
+    signs = (path for path in folder.iterdir() if re.fullmatch(r"(?i)config\.pbtxt.*", path.name))
+    numbered = (path for path in folder.iterdir() if path.name.isdigit() and path.is_dir())
+    known = (path for file in files for path in (*folder.glob(file), *folder.glob(f"*/{file}")))
+    return folder.name.startswith(".") or not (any(signs) or any(numbered) or any(known))
+
+
+def stray_folder(folder: Path) -> Finding:
+    return error(
+        folder,
+        1,
+        f"Triton takes every folder here for a model, {folder.name!r} too. It fails to load, and "
+        "by default that stops the whole server.",
+        "Move it out of the repository, or name the models to load with --load-model.",
+    )
+
+
+def check_name_and_backend(model: Model) -> Iterator[Finding]:
+    config, message = model.config, model.message
+    if message.name and message.name != model.name:
+        yield config.error(
+            ("name",),
+            f"The name is {message.name!r}, but the folder is {model.name!r}.",
+            "Delete this line, or make the two the same.",
+        )
+    if not config.knows("backend", "platform") or "${" in message.backend:
+        return
+    pairs = {(backend, platform) for backend, platform, _ in KNOWN if platform}
+    if model.is_ensemble and message.backend:
+        yield config.error(("backend",), "An ensemble has no backend.", "Delete this line.")
+    elif not model.backend and message.platform and not model.is_ensemble:
+        meant = closest(message.platform, ["ensemble", *(platform for _, platform in pairs)])
+        fix = f"Write {meant!r}." if meant else f'Write backend: "{message.platform}" instead.'
+        yield config.error(("platform",), f"There is no platform {message.platform!r}.", fix)
+    elif not model.backend and not model.is_ensemble:
+        line = 'platform: "ensemble"' if message.ensemble_scheduling.step else 'backend: "python"'
+        yield error(
+            config.path if config.path.exists() else model.folder,
+            1,
+            "No backend is named, and Triton cannot tell it from the files.",
+            f"Name it in config.pbtxt, such as: {line}",
+        )
+    elif model.backend in dict(pairs) and (model.backend, model.platform) not in pairs:
+        yield config.error(
+            ("platform",),
+            f"The platform {model.platform!r} is not one of the backend {model.backend!r}.",
+            "Delete this line.",
+        )
+    elif model.backend == "python" and message.platform:
+        yield config.warning(
+            ("platform",),
+            f"With a platform, Triton looks for a handler named {message.platform!r} among the "
+            "Python backend's own files.",
+            "Delete this line, unless you installed such a handler.",
+        )
+    elif model.backend:
+        yield from _check_backend_name(model)
+
+
+def _check_backend_name(model: Model) -> Iterator[Finding]:
+    known = [*(backend for backend, _, _ in KNOWN), *_OTHER_BACKENDS]
+    if model.backend == "python" and not is_plain(model.name):
+        yield error(
+            model.folder,
+            1,
+            f"The Python backend cannot start a model named {model.name!r}.",
+            "Rename the folder, using only A-Z, a-z, digits, '.', '_' and '-'.",
+        )
+    if model.backend in known or any(model.folder.glob("**/libtriton_*.so")):
+        return
+    # Anyone can write a backend, so an unknown name is sure to be wrong only if the files show it.
+    # A backend that is written in Python keeps its model.py with itself, and not with the model.
+    has_code = any(path.is_file() for path in model.code_files if path.name == "model.py")
+    meant = "python" if has_code and not model.message.runtime else closest(model.backend, known)
+    files = [file for backend, _, file in KNOWN if backend == meant]
+    sure = any(path for file in files for path in model.folder.glob(f"*/{file}"))
+    yield (model.config.error if sure else model.config.warning)(
+        ("backend",),
+        f"NVIDIA ships no backend named {model.backend!r}.",
+        f"Write {meant!r}." if sure else "Check that your server has it in its backends folder.",
+    )
+
+
+def check_config_files(folder: Path) -> Iterator[Finding]:
+    usual = folder / "config.pbtxt"
+    for path in sorted([*folder.iterdir(), *([] if usual.exists() else folder.glob("[0-9]*/*"))]):
+        if path != usual and re.fullmatch(r"(?i).*\.pbtxt|config\.pb.*", path.name):
+            yield warning(
+                path,
+                1,
+                "Triton does not read this file.",
+                "It reads MODEL/config.pbtxt, or MODEL/configs/NAME.pbtxt for that config name.",
+            )
+
+
+def check_versions(model: Model) -> Iterator[Finding]:
+    config, folder = model.config, model.folder
+    if not config.knows("version_policy"):
+        return
+    near_misses = [
+        name
+        for name in model.subfolders
+        if re.fullmatch(r"(?i)(v|version)?[ _-]?[0-9]+", name) and not re.match("0$|[1-9]", name)
+    ]
+    for name in near_misses:
+        yield (warning if model.versions else error)(
+            folder / name,
+            1,
+            f"Triton ignores {name!r}: a version's folder is a plain number, with no leading zero.",
+            f"Rename it to {int(re.sub('[^0-9]', '', name)[:18])}.",
+        )
+    if not model.versions and not near_misses:
+        others = [name for name in model.subfolders if name not in NOT_VERSIONS]
+        yield error(
+            folder,
+            1,
+            f"There is no version folder{f', only {others}' if others else ''}.",
+            "Make a folder named 1, with the model's files in it. An ensemble needs one too: "
+            "put any file there, as git keeps no empty folder.",
+        )
+    wanted = model.message.version_policy.specific.versions
+    missing = [version for version in wanted if version not in model.versions]
+    if model.versions and (missing or not model.served_versions):
+        yield (config.warning if model.served_versions else config.error)(
+            ("version_policy",),
+            f"version_policy asks for {missing or 'no version'}, and the folder has "
+            f"{model.versions}.",
+            "Name a version that exists.",
+        )
+
+
+def check_model_files(model: Model) -> Iterator[Finding]:
+    message = model.message
+    usual = [file for backend, _, file in KNOWN if backend == model.backend]
+    usual += ["model.py"] if model.backend == "pytorch" else []
+    if not usual or (model.backend == "python" and not model.runs_own_python):
+        return
+    if not model.config.knows("default_model_filename", "version_policy"):
+        return
+    names = [message.default_model_filename] if message.default_model_filename else usual
+    for version in model.served_versions:
+        place = model.folder / str(version)
+        if any(os.path.lexists(place / n) for n in (*names, *message.cc_model_filenames.values())):
+            continue
+        held = sorted(path.name for path in place.glob("[!._]*"))[:5]
+        text = f"{place / names[0]} does not exist{f'; that folder has {held}' if held else ''}."
+        text += " Triton 2.51 then hangs." if model.backend == "python" else ""
+        fix = "Put the file there, or name the right one with default_model_filename."
+        if message.default_model_filename:
+            yield model.config.error(("default_model_filename",), text, fix)
+        else:
+            yield error(place, 1, text, fix)
+
+
+def check_named_files(model: Model) -> Iterator[Finding]:
+    config = model.config
+    for number, output in enumerate(model.message.output):
+        if output.label_filename and not os.path.exists(model.folder / output.label_filename):
+            yield config.error(
+                ("output", number, "label_filename"),
+                f"The label file {output.label_filename!r} does not exist.",
+                "Put it beside config.pbtxt.",
+            )
+    written = config.parameters.get("EXECUTION_ENV_PATH")
+    if written is None or model.backend != "python":
+        return
+    place, start = ("parameters", "EXECUTION_ENV_PATH"), "$$TRITON_MODEL_DIRECTORY"
+    path = written.replace(start, str(model.folder), 1)
+    if os.path.exists(path) and (written.startswith((start, "/"))):
+        return
+    if written.startswith(start) or "TRITON_MODEL_DIRECTORY" in written:
+        text = f"The packed environment {path!r} does not exist."
+        yield config.error(place, text, f"Pack it there. The path must start with {start}/")
+    else:
+        yield config.warning(
+            place,
+            f"{written!r} is not found from here, and depends on where the server runs.",
+            f"Put the archive beside config.pbtxt, and write {start}/NAME.tar.gz",
+        )

@@ -1,0 +1,111 @@
+"""A model under one of its configs, with what Triton would work out about it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tritonlab_tools.repository.config_file import PLACEHOLDER, ConfigFile
+
+NOT_VERSIONS = ("warmup", "initial_state", "configs")
+# For each backend that Triton can infer: its platform, and the file that gives it away.
+KNOWN = [
+    ("tensorflow", "tensorflow_savedmodel", "model.savedmodel"),
+    ("tensorflow", "tensorflow_graphdef", "model.graphdef"),
+    ("tensorrt", "tensorrt_plan", "model.plan"),
+    ("onnxruntime", "onnxruntime_onnx", "model.onnx"),
+    ("openvino", "", "model.xml"),
+    ("pytorch", "pytorch_libtorch", "model.pt"),
+    ("python", "", "model.py"),
+]
+
+
+@dataclass
+class Model:
+    folder: Path
+    name: str
+    config: ConfigFile
+
+    @property
+    def message(self) -> Any:
+        return self.config.message
+
+    @property
+    def is_ensemble(self) -> bool:
+        return bool(self.message.platform == "ensemble")
+
+    @cached_property
+    def subfolders(self) -> list[str]:
+        return sorted(path.name for path in self.folder.iterdir() if path.is_dir())
+
+    @cached_property
+    def versions(self) -> list[int]:
+        """Triton reads the digits that a name starts with, so it takes "1-old" for version 1."""
+        numbers = (re.match(r"0$|[1-9][0-9]{0,17}", name) for name in self.subfolders)
+        return sorted({int(number[0]) for number in numbers if number})
+
+    @cached_property
+    def served_versions(self) -> list[int]:
+        policy = self.message.version_policy
+        if policy.HasField("specific"):
+            return [each for each in self.versions if each in policy.specific.versions]
+        if policy.HasField("latest") or not self.message.HasField("version_policy"):
+            count = policy.latest.num_versions if policy.HasField("latest") else 1
+            return self.versions[::-1][:count]
+        return self.versions
+
+    @cached_property
+    def backend(self) -> str:
+        """As written, or as Triton infers it. Empty for an ensemble, and if it cannot."""
+        message = self.message
+        if message.backend:
+            return "" if PLACEHOLDER.search(message.backend) else str(message.backend)
+        unsaid = not message.platform and not message.default_model_filename
+        for backend, platform, file in KNOWN:
+            if (
+                (platform and message.platform == platform)
+                or (message.default_model_filename == file and not self.is_ensemble)
+                or (unsaid and self._first_version_has(file))
+            ):
+                return backend
+        return self.name.partition(".")[2] if unsaid else ""
+
+    @property
+    def platform(self) -> str:
+        inferred = (platform for backend, platform, _ in KNOWN if backend == self.backend)
+        return str(self.message.platform or next(inferred, ""))
+
+    @property
+    def runs_own_python(self) -> bool:
+        # With a platform or a runtime, the code is the backend's and not the model's.
+        return self.backend == "python" and not self.message.platform and not self.message.runtime
+
+    @property
+    def code_files(self) -> list[Path]:
+        name = self.message.default_model_filename or "model.py"
+        return [self.folder / str(version) / name for version in self.served_versions]
+
+    @cached_property
+    def may_complete_itself(self) -> bool:
+        """Whether its backend may add tensors and settings that the config leaves out."""
+        if not self.runs_own_python:
+            return not self.is_ensemble
+        codes = [path.read_bytes() for path in self.code_files if is_small_file(path)]
+        inherits = re.compile(rb"class TritonPythonModel\((?!object\)|\))")
+        return any(
+            b"auto_complete_config" in code
+            or b"class TritonPythonModel" not in code
+            or inherits.search(code)
+            for code in codes
+        )
+
+    def _first_version_has(self, file: str) -> bool:
+        return bool(self.subfolders) and (self.folder / self.subfolders[0] / file).exists()
+
+
+MAX_CODE_BYTES = 1_000_000
+
+
+def is_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= MAX_CODE_BYTES

@@ -1,0 +1,1 @@
+"""What FasterTransformer and TensorRT-LLM need of their files. The doctor asks these too."""

@@ -1,0 +1,1 @@
+"""FasterTransformer's checkpoint format, and its backend's rules."""

@@ -1,0 +1,1 @@
+"""Requests for any model."""
