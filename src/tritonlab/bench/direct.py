@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from tritonlab import LabError
-from tritonlab.settings import cache_folder
+from tritonlab.weights import as_folder
 from tritonlab_tools.repository import parameters
 
 
@@ -16,8 +16,7 @@ def lines_a_second(config: dict[str, Any], prompts: list[str]) -> float:
     settings = parameters(config)
     if "compute_type" not in settings:
         raise LabError("`direct` only measures CTranslate2 models. Take it out of this rung.")
-    weights = settings["weights"].replace("$TRITONLAB_CACHE", str(cache_folder()))
-    folder = os.path.expandvars(weights)
+    folder = str(as_folder(settings["weights"]))
     tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
     translator = ctranslate2.Translator(
         folder,

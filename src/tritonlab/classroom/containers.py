@@ -40,11 +40,6 @@ def require_tools(room: Room) -> None:
         )
 
 
-def build(room: Room) -> None:
-    if compose.run(room, "build").returncode:
-        raise LabError("The images were not built. The cause is above.")
-
-
 def start(room: Room) -> None:
     # Compose builds missing images. With --build it would need a network on the day.
     up = ["up", "--detach", "--wait"]

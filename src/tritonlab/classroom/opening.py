@@ -1,19 +1,24 @@
 """Open and close a class."""
 
+import contextlib
 import ipaddress
 import ssl
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tritonlab import LabError
-from tritonlab.classroom import containers, processes
+from tritonlab.classroom import compose, containers, hub, processes
+from tritonlab.classroom.passwords import PRIVATE
 from tritonlab.classroom.room import CERTIFICATE, STATE, TLS_KEY, Room, Settings, load_room
 from tritonlab.classroom.roster import Person
+from tritonlab.server.remote import shared_url
 from tritonlab.sharing import variants
 from tritonlab.weights.tracks import load_track
+from tritonlab_tools.files import write_file
 
 Tls = tuple[Path, Path]  # a certificate and its key
 
@@ -47,14 +52,26 @@ def plan_room(
     return room
 
 
+def get_ready(room: Room, build: bool, fetch: Callable[[str], None]) -> None:
+    """Check for the programs, build the images if asked, and `fetch` a track if it is needed."""
+    runner(room).require_tools(room)
+    running = hub.is_up(room)
+    if build and (running or room.settings.processes):
+        raise LabError("--build is for a class in containers that is down. Leave it out.")
+    if build and compose.run(room, "build").returncode:
+        raise LabError("The images were not built. The cause is above.")
+    if room.settings.processes and not running:
+        with contextlib.redirect_stdout(None):  # progress goes to standard error
+            fetch("cpu" if shared_url() else room.settings.track)
+
+
 def open_room(room: Room, tls: Tls | None = None) -> None:
     if not (room.folder / STATE).exists() and runner(room).is_running(room):
         raise LabError(f"An earlier class still runs from {room.folder}. Run `class down` first.")
     room.save()
     # Copies, because the hub's container sees only the class's folder.
     for source, name in zip(tls or (), (CERTIFICATE, TLS_KEY), strict=False):
-        (room.folder / name).touch(mode=0o600)
-        (room.folder / name).write_bytes(source.read_bytes())
+        write_file(room.folder / name, source.read_bytes(), PRIVATE)
     runner(room).start(room)
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from tritonlab import LabError
 from tritonlab.classroom.roster.table import Row, readings
-from tritonlab_tools.files import read_text
+from tritonlab_tools.files import read_text, write_file
 
 HEADINGS = ["login", "password", "name", "email"]
+PRIVATE = 0o600
 Table = list[list[str]]
 
 
@@ -26,11 +27,11 @@ def write_passwords(path: Path, seats: Table, before: Table) -> None:
         # Notes in further columns are carried over. The copy has anything else.
         names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
         copy = next(name for name in names if not name.exists())
-        write_privately(copy, path.read_bytes())
+        write_file(copy, path.read_bytes(), PRIVATE)
         print(f"{path.name} as you edited it is kept in {copy}", file=sys.stderr)
         headings, notes = _notes(path)
     rows = [seat + notes.get(seat[0], []) for seat in seats]
-    write_privately(path, csv_bytes([HEADINGS + headings, *rows]))
+    write_file(path, csv_bytes([HEADINGS + headings, *rows]), PRIVATE)
 
 
 def _notes(path: Path) -> tuple[list[str], dict[str, list[str]]]:
@@ -47,13 +48,6 @@ def _notes(path: Path) -> tuple[list[str], dict[str, list[str]]]:
             notes = {row.cell(names.index("login")): [*map(row.cell, own)] for row in rows}
             return [*map(heading.cell, own)], notes
     return [], {}
-
-
-def write_privately(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.touch(mode=0o600)
-    partial.write_bytes(content)
-    partial.replace(path)
 
 
 def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:

@@ -39,13 +39,12 @@ def check(room: Room) -> Iterator[Finding]:
     elif not settings.processes:
         image = compose.resolved(room)["services"]["triton"]["build"]["args"]["TRITON_TAG"]
         yield from check_gpus(find_gpus(), image, settings.track)
-    elif room.starts_triton:
-        if settings.track == "cpu":
-            yield Finding(OK, "GPU", "none is needed")
-        else:
-            yield Finding(WARN, "GPU", "not checked: the embedded Triton may be using the CPU")
-    else:
+    elif not room.starts_triton:
         yield Finding(WARN, "GPU", f"not checked: someone else runs {room.triton_url}")
+    elif settings.track == "cpu":
+        yield Finding(OK, "GPU", "none is needed")
+    else:
+        yield Finding(WARN, "GPU", "not checked: the embedded Triton may be using the CPU")
     yield check_memory(psutil.virtual_memory().total / 1e9, room)
 
     if hub.is_up(room):
@@ -61,12 +60,8 @@ def check(room: Room) -> Iterator[Finding]:
 
 def check_gpus(gpus: list[Gpu], image: str, track: str) -> Iterator[Finding]:
     if not gpus:
-        yield Finding(
-            FAIL,
-            "GPU",
-            "nvidia-smi reports none. Repair the driver, or see docs/instructor.md for a day "
-            "without a GPU.",
-        )
+        advice = "Repair the driver, or see docs/instructor.md for a day without a GPU."
+        yield Finding(FAIL, "GPU", f"nvidia-smi reports none. {advice}")
         return
     driver, needs = gpus[0].driver, SIZES["images"].get(image)
     both = f"driver {driver}, image {image}"
@@ -114,10 +109,8 @@ def check_server(room: Room) -> Iterator[Finding]:
     except LabError:
         yield Finding(FAIL, "Triton", f"nothing answers at {room.triton_url}. Run `class up`.")
         return
-    settings = room.settings
-    for name in variants.plan(
-        load_track(settings.track), variants.config_or_none(settings.config_name)
-    ):
+    config_name = variants.config_or_none(room.settings.config_name)
+    for name in variants.plan(load_track(room.settings.track), config_name):
         yield _check_model(Endpoint(name, server.http, server.grpc))
     if requests.post(f"http://{server.http}/v2/repository/index", timeout=30).ok:
         detail = "anyone can load code on the shared Triton. Start it with `share` or compose."
@@ -143,23 +136,18 @@ def _check_model(model: Endpoint) -> Finding:
     try:
         config = live.config(model)
     except LabError:
-        return Finding(FAIL, model.name, "it is not loaded. Run `class down`, then `class up`.")
+        return _failed(model, "it is not loaded.")
     if config["input"][0]["name"] == "input_ids":
         return _check_token_model(model)
     settings = parameters(config)
     into_english = settings.get("target_languages") == "eng" or "translator" in settings
     source, target = ("deu", "eng") if into_english else ("eng", "deu")
     values = {"INPUT_TEXT": _SENTENCES[source], "SRC_LANG": source, "TGT_LANG": target}
-    request = {
-        tensor["name"]: [[values[tensor["name"]]]]
-        if config["max_batch_size"]
-        else [values[tensor["name"]]]
-        for tensor in config["input"]
-        if tensor["name"] in values
-    }
+    shape = (1, 1) if config["max_batch_size"] else (1,)
+    names = [tensor["name"] for tensor in config["input"] if tensor["name"] in values]
+    request = {name: np.full(shape, values[name], dtype=object) for name in names}
     reply = call(model, request)
     if reply.status != "OK":
         return _failed(model, reply.message)
-    (answer,) = reply.outputs[config["output"][0]["name"]]
-    answer = answer[0] if config["max_batch_size"] else answer
+    answer = np.array(reply.outputs[config["output"][0]["name"]], dtype=object).item()
     return Finding(OK if answer else FAIL, model.name, f"{values['INPUT_TEXT']} -> {answer!r}")

@@ -37,7 +37,7 @@ def start(room: Room) -> None:
     hub_is_up = hub.is_up(room)
     if not hub_is_up:
         # What a killed hub left behind. Its seats run on, and the next hub finds them.
-        _end([process for process in members(room, "hub") if not _login_of(process)])
+        _end([process for process in members(room, "hub") if not login_of(process)])
         if not network.is_free(room.settings.port, room.settings.address):
             raise LabError(
                 f"Cannot listen on {room.settings.address}:{room.settings.port}. "
@@ -71,11 +71,11 @@ def is_running(room: Room) -> bool:
 
 
 def running_seats(room: Room) -> set[str]:
-    return set(filter(None, map(_login_of, members(room, "hub"))))
+    return set(filter(None, map(login_of, members(room, "hub"))))
 
 
 def stop_seat(room: Room, login: str) -> None:
-    _end([process for process in members(room, "hub") if _login_of(process) == login])
+    _end([process for process in members(room, "hub") if login_of(process) == login])
 
 
 def run_tritonlab(room: Room, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -101,7 +101,7 @@ def members(room: Room, role: str) -> list[psutil.Process]:
     ]
 
 
-def _login_of(process: psutil.Process) -> str:
+def login_of(process: psutil.Process) -> str:
     return str((process.info["environ"] or {}).get("JUPYTERHUB_USER", ""))
 
 

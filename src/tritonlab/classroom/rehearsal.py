@@ -99,9 +99,9 @@ def _play(room: Room) -> Rehearsal:
         kernel.run(_IMPORT + "seat.settle_in()")
         return kernel
 
-    def work(login: str, kernel: Callable[[], Kernel]) -> None:
+    def work(login: str, kernel: Kernel | None) -> None:
         try:
-            printed = kernel().run("seat.load_test()").splitlines()[-1]
+            printed = (kernel or arrive(login)).run("seat.load_test()").splitlines()[-1]
             result.tests.extend(LoadTest(*test) for test in json.loads(printed))
         except Exception as error:  # whatever it was, the other seats go on
             result.troubles.append(f"{login}: {error}")
@@ -118,7 +118,7 @@ def _play(room: Room) -> Rehearsal:
     _until(lambda: bool(_analyzers(doomed)))
     with ThreadPoolExecutor(len(logins)) as pool:
         for login, kernel in zip(logins[1:], kernels, strict=True):
-            pool.submit(work, login, lambda kernel=kernel: kernel)  # type: ignore[misc]
+            pool.submit(work, login, kernel)
         queue = room.folder / "turns"
         _until(lambda: len(turns.queue(queue)) + len(result.troubles) >= len(logins))
         (analyzer,) = _analyzers(doomed)
@@ -126,12 +126,12 @@ def _play(room: Room) -> Rehearsal:
         _until(lambda: not processes.is_alive(analyzer))
         result.killed = LoadTest(began, began, time.time())
         victim.close()
-        pool.submit(work, logins[0], lambda: arrive(logins[0]))  # its learner starts again
+        pool.submit(work, logins[0], None)  # its learner starts again
 
     result.failed_requests = _failed_requests(room) - failed_before
     memory: Counter[str] = Counter()
     for process in [*processes.members(room, "hub"), *processes.members(room, "triton")]:
-        memory[process.info["environ"].get("JUPYTERHUB_USER", "")] += proportional_bytes(process)
+        memory[processes.login_of(process)] += proportional_bytes(process)
     result.stack_mb, result.seat_mb = memory[""] / 1e6, [memory[login] / 1e6 for login in logins]
     return result
 

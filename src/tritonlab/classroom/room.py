@@ -1,6 +1,5 @@
 """A class's settings and seats, as they are kept in its folder."""
 
-import json
 import os
 import re
 import secrets
@@ -12,8 +11,8 @@ from pathlib import Path
 from anyascii import anyascii
 from pydantic import TypeAdapter
 
-from tritonlab import LabError, material
-from tritonlab.classroom.passwords import write_passwords, write_privately
+from tritonlab import LabError, material, stored
+from tritonlab.classroom.passwords import PRIVATE, write_passwords
 from tritonlab.classroom.roster import MAX_SEATS, Person
 from tritonlab.classroom.roster.table import address
 from tritonlab.sharing.loads import TURN_CALLERS, TURN_SECONDS
@@ -124,23 +123,26 @@ class Room:
             found[known[name].login] = known[name]
         return list(found.values())
 
-    def password_rows(self) -> list[list[str]]:
-        return [[s.login, s.password, s.person.name, s.person.email] for s in self.seats]
+    def stored_seats(self) -> list[Seat]:
+        """The seats as they were last saved."""
+        return load_room(self.folder).seats if (self.folder / STATE).exists() else []
 
     def save(self) -> None:
-        content = TypeAdapter(Room).dump_python(self, mode="json", exclude={"folder"})
-        before = load_room(self.folder).password_rows() if (self.folder / STATE).exists() else []
+        now, before = (
+            [[seat.login, seat.password, seat.person.name, seat.person.email] for seat in seats]
+            for seats in (self.seats, self.stored_seats())
+        )
         try:
             for name in ("", "hub", "seats"):
                 (self.folder / name).mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_passwords(self.folder / PASSWORDS, self.password_rows(), before)
-            text = json.dumps({"format": FORMAT, **content}, indent=1)
-            write_privately(self.folder / STATE, text.encode())
+            write_passwords(self.folder / PASSWORDS, now, before)
         except OSError as error:
             raise LabError(
                 f"Cannot write to {self.folder}: {error.strerror}. "
                 "Set TRITONLAB_CLASS to a folder that you can write to."
             ) from None
+        content = TypeAdapter(Room).dump_python(self, mode="json", exclude={"folder"})
+        stored.save(self.folder / STATE, FORMAT, content, PRIVATE)
 
 
 def _same_email(seated: Person, person: Person) -> bool:
@@ -170,9 +172,8 @@ def load_room(folder: Path | None = None) -> Room:
     folder = folder or class_folder()
     path = folder / STATE
     try:
-        content = json.loads(path.read_bytes())
-        if content["format"] > FORMAT:
-            raise LabError(f"{path} was saved by a newer tritonlab. Update tritonlab.")
+        path.open("rb").close()  # a file that is missing, or is someone else's, is not damaged
+        content = stored.load(path, FORMAT, advice="")
         return TypeAdapter(Room).validate_python({**content, "folder": folder})
     except FileNotFoundError:
         raise LabError(
@@ -180,7 +181,7 @@ def load_room(folder: Path | None = None) -> Room:
         ) from None
     except OSError as error:
         raise LabError(f"Cannot read {path}: {error.strerror}. Run this as its owner.") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (stored.Damaged, ValueError):
         raise LabError(
             f"{path} is damaged. With the class down, move it away and run `class up` with the "
             "same roster: the seats keep their work, and get new passwords."

@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 
 from tritonlab.classroom import hub, records
 from tritonlab.classroom.opening import runner
-from tritonlab.classroom.room import STATE, Room, load_room
+from tritonlab.classroom.room import PASSWORDS, Room
 from tritonlab.course.progress import PASSED, TRIED
 from tritonlab.sharing import turns
 
@@ -17,8 +17,7 @@ Column = list[str]  # its heading, then a cell for each seat
 
 
 def planned_seats(room: Room) -> str:
-    stored = load_room(room.folder).seats if (room.folder / STATE).exists() else []
-    logins = {seat.login for seat in stored}
+    logins = {seat.login for seat in room.stored_seats()}
     return _table(
         [
             ["login", *(seat.login for seat in room.seats)],
@@ -27,6 +26,23 @@ def planned_seats(room: Room) -> str:
             ["seat", *("existing" if seat.login in logins else "new" for seat in room.seats)],
         ]
     )
+
+
+def welcome(room: Room) -> str:
+    """What the instructor needs to know about a class that has just opened."""
+    settings = room.settings
+    lines = [
+        f"The class is at {room.url} with {len(room.seats)} seat(s):",
+        textwrap.fill(" ".join(seat.login for seat in room.seats), 100, break_on_hyphens=False),
+        f"Lessons use {'small' if settings.quick else 'full'} samples.",
+        f"Logins and passwords: {room.folder / PASSWORDS}",
+    ]
+    if not settings.tls:
+        tunnel = f"{settings.port}:127.0.0.1:{settings.port}"
+        lines.append(f"From another machine, first: ssh -N -L {tunnel} USER@THIS-HOST")
+    if settings.processes:
+        lines.append("Every seat runs as your user, and can read and change all that you can.")
+    return "\n".join([*lines, "Next: `class check`."])
 
 
 def describe(room: Room) -> str:

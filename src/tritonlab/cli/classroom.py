@@ -1,7 +1,5 @@
 """`tritonlab class`. Each command imports its own work, so that --help is quick."""
 
-import contextlib
-import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -66,13 +64,11 @@ def up(
     key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
 ) -> None:
     """Start the class, or add seats to it. Settings that you leave out stay as they were."""
-    from tritonlab.classroom import containers, hub
-    from tritonlab.classroom.opening import open_room, plan_room, runner
-    from tritonlab.classroom.room import PASSWORDS, class_folder
+    from tritonlab.classroom.opening import get_ready, open_room, plan_room
+    from tritonlab.classroom.room import class_folder
     from tritonlab.classroom.roster import Named, read_roster
-    from tritonlab.classroom.status import planned_seats
+    from tritonlab.classroom.status import planned_seats, welcome
     from tritonlab.cli.fetch import fetch_everything
-    from tritonlab.server.remote import shared_url
 
     if bool(certificate) != bool(key):
         raise LabError("TLS needs both --certificate and --key.")
@@ -101,26 +97,9 @@ def up(
     if dry_run:
         print(f"\n{planned_seats(room)}\n\nNothing was changed. To go ahead, leave out --dry-run.")
         return
-    runner(room).require_tools(room)
-    running = hub.is_up(room)
-    if build and (running or room.settings.processes):
-        raise LabError("--build is for a class in containers that is down. Leave it out.")
-    if build:
-        containers.build(room)
-    if room.settings.processes and not running:
-        with contextlib.redirect_stdout(None):  # progress goes to standard error
-            fetch_everything("cpu" if shared_url() else room.settings.track, check=False)
+    get_ready(room, build, fetch=lambda name: fetch_everything(name, check=False))
     open_room(room, tls)
-    print(f"\nThe class is at {room.url} with {len(room.seats)} seat(s):")
-    print(textwrap.fill(" ".join(seat.login for seat in room.seats), 100, break_on_hyphens=False))
-    print(f"Lessons use {'small' if room.settings.quick else 'full'} samples.")
-    print(f"Logins and passwords: {room.folder / PASSWORDS}")
-    if not room.settings.tls:
-        number = room.settings.port
-        print(f"From another machine, first: ssh -N -L {number}:127.0.0.1:{number} USER@THIS-HOST")
-    if room.settings.processes:
-        print("Every seat runs as your user, and can read and change all that you can.")
-    print("Next: `class check`.")
+    print(f"\n{welcome(room)}")
 
 
 @app.command()
@@ -154,9 +133,8 @@ def export() -> None:
     from tritonlab.classroom.room import load_room
 
     room = load_room()
-    print(
-        f"Saved progress.csv, and a zip for each used seat, in {records.export(room, room.seats)}"
-    )
+    folder = records.export(room, room.seats)
+    print(f"Saved progress.csv, and a zip for each used seat, in {folder}")
 
 
 @app.command()

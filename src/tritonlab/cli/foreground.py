@@ -7,7 +7,7 @@ import signal
 
 from tritonlab import LabError
 from tritonlab.server import EmbeddedServer, network
-from tritonlab.sharing.variants import KEY_HEADER
+from tritonlab.sharing.guard import KEY_HEADER
 
 USUAL_PORT = 8000
 

@@ -9,6 +9,7 @@ from tritonlab.course.workspace import open_workspace
 from tritonlab.server import EmbeddedServer, network
 from tritonlab.weights.tracks import load_track, models_with_roles
 from tritonlab_tools import repository
+from tritonlab_tools.repository import callees
 
 
 def serve_in_foreground(
@@ -35,7 +36,7 @@ def serve_in_foreground(
         raise LabError(f"{path} holds no model. Each needs a folder, such as NAME/1/model.py.")
     overrides = {
         name: weights.prepare_model(folders[name], track, config_name)
-        for name in repository.with_called_models([path], models, config_name)
+        for name in callees.with_called_models([path], models, config_name)
     }
     http_port = foreground.choose_port(http_port)
 

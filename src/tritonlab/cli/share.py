@@ -7,7 +7,7 @@ from tritonlab.cli import foreground
 from tritonlab.server import EmbeddedServer
 from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab.settings import cache_folder, positive_number
-from tritonlab.sharing import variants
+from tritonlab.sharing import guard, variants
 from tritonlab.weights.tracks import load_track
 
 
@@ -28,7 +28,7 @@ def share_models(
         folder = folder or cache_folder() / f"shared-{http_port}"
     variants.prepare(folder, track, config_name)
     models = list(variants.plan(track, config_name))
-    print(f"The instructor's key is in {folder / variants.KEY}", flush=True)
+    print(f"The instructor's key is in {folder / guard.KEY}", flush=True)
     if prepare_only:
         print(f"{folder / variants.MODELS} holds {', '.join(models)}")
         return
@@ -44,7 +44,7 @@ def share_models(
             http_port=http_port,
             timeout=positive_number("TRITONLAB_LOAD_TIMEOUT", 600),
             gpu=track.uses_gpu(),
-            options=[*variants.guard_options(folder), IMPORT_ONCE],
+            options=[*guard.guard_options(folder), IMPORT_ONCE],
         ) as server,
     ):
         foreground.follow(server, models, f"For lessons: export TRITON_URL={server.http}\n")

@@ -32,6 +32,7 @@ from tritonlab.hardware import describe_hardware
 from tritonlab.server import Endpoint, LoadError
 from tritonlab.server.binaries import PYTHON_VERSION
 from tritonlab.server.remote import RemoteServer
+from tritonlab.weights.recipes import run_apart
 from tritonlab.weights.tracks import load_track
 from tritonlab_tools import repository
 from tritonlab_tools.explain import log
@@ -93,7 +94,10 @@ class Lesson:
 
     def convert(self, model_id: str, out: str | Path, tp: int = 1, dtype: str = "fp32") -> Path:
         """Run `./lab convert --force`, and return the checkpoint's folder."""
-        return weights.convert_apart(model_id, Path(out), tp, dtype)
+        self.download(model_id)  # here, where its progress can be seen
+        options = [f"--tp={tp}", f"--dtype={dtype}", "--force", "--", model_id, str(out)]
+        run_apart("Converting", "tritonlab", "convert", *options)
+        return Path(out, f"{tp}-gpu")
 
     def load(
         self, model: str, config: str | None = None, *, parameters: dict[str, Any] | None = None

@@ -10,6 +10,7 @@ from tritonlab.server.remote import FT, TRTLLM, RemoteServer, shared_url
 from tritonlab.sharing import variants
 from tritonlab.weights.tracks import Track, own_track
 from tritonlab_tools import repository
+from tritonlab_tools.repository import callees
 
 _COURSE = material.ROOT / "model_repository"
 # Each engine's models, with the variable that names the real engine.
@@ -95,7 +96,7 @@ class Servers:
     def load(
         self, model: str, config: str | None, parameters: dict[str, str] | None = None
     ) -> Endpoint:
-        needed = repository.with_called_models(self._repositories, [model], config)
+        needed = callees.with_called_models(self._repositories, [model], config)
         server = self.own(config)
         for name in reversed(needed):
             folder = repository.model_folder(self._repositories, name)

@@ -12,7 +12,7 @@ from tritonlab import LabError
 from tritonlab.server import Endpoint, live
 from tritonlab.settings import cache_folder, positive_number
 from tritonlab.sharing import turns
-from tritonlab_tools import repository
+from tritonlab_tools.repository import callees
 
 TURN_SECONDS, TURN_CALLERS = 180, 256
 GRACE_SECONDS = 30  # for what a turn does before and after its load
@@ -64,7 +64,7 @@ def turn(
 def other_requests(model: Endpoint, requests: int | None, before: Counter[str]) -> int:
     """How many requests besides our own `requests` the server has finished since `before`."""
     finished = live.finished_requests(model) - before
-    for called in repository.mentioned_models(live.config(model)):
+    for called in callees.mentioned_models(live.config(model)):
         del finished[called]  # ours cannot be told from other people's there
     same_model = finished.pop(model.name, 0)
     return finished.total() + (max(0, same_model - requests) if requests else 0)

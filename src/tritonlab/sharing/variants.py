@@ -1,18 +1,16 @@
-"""Derive the shared server's model repository from the course's, and guard its control APIs."""
+"""Derive the shared server's model repository from the course's."""
 
-import secrets
 import shutil
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from tritonlab import LabError, material, weights
+from tritonlab.sharing import guard
 from tritonlab.weights.tracks import Track
 from tritonlab_tools import repository
 
-MODELS, KEY, GUARD = "shared-models", "key", "guard-options"  # what the folder holds
-KEY_HEADER = "instructor-key"
-GUARDED = "model-repository,shared-memory,logging,trace"
+MODELS = "shared-models"
 _COURSE = material.ROOT / "model_repository"
 
 
@@ -56,7 +54,7 @@ def plan(track: Track, config_name: str | None) -> dict[str, tuple[Path, str | N
 def prepare(folder: Path, track: Track, config_name: str | None) -> None:
     """Get the weights, and fill `folder` with what a shared Triton is started on."""
     served = plan(track, config_name)
-    if (folder / MODELS).exists() and not (folder / GUARD).exists():
+    if (folder / MODELS).exists() and not (folder / guard.GUARD).exists():
         raise LabError(f"{folder / MODELS} was not made by tritonlab. Choose another folder.")
     overrides = {
         name: weights.prepare_model(source, track, config)
@@ -64,31 +62,12 @@ def prepare(folder: Path, track: Track, config_name: str | None) -> None:
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _write_guard(folder)
+        guard.write_guard(folder)
         shutil.rmtree(folder / MODELS, ignore_errors=True)
         for name, (source, config) in served.items():
             _copy_model(source, folder / MODELS / name, config, overrides[name])
     except OSError as error:
         raise LabError(f"Cannot write to {folder}: {error.strerror}. Choose another.") from None
-
-
-def guard_options(folder: Path) -> list[str]:
-    return (folder / GUARD).read_text(encoding="utf-8").split()
-
-
-def _write_guard(folder: Path) -> None:
-    for name in (KEY, GUARD):
-        (folder / name).touch(mode=0o600)
-    key = (folder / KEY).read_text(encoding="utf-8", errors="replace").strip()
-    key = key or secrets.token_hex(16)
-    if not (key.isascii() and key.isalnum() and 16 <= len(key) <= 128):
-        raise LabError(
-            f"{folder / KEY} must hold 16 to 128 letters and digits. Delete it to get a new key."
-        )
-    (folder / KEY).write_text(f"{key}\n", encoding="utf-8")
-    flags = ("--http-restricted-api", "--grpc-restricted-protocol")
-    options = "".join(f"{flag}={GUARDED}:{KEY_HEADER}={key}\n" for flag in flags)
-    (folder / GUARD).write_text(options, encoding="utf-8")
 
 
 def _copy_model(source: Path, target: Path, config: str | None, override: dict[str, str]) -> None:

@@ -13,12 +13,18 @@ from tritonlab.server.binaries import PYTHON_VERSION
 from tritonlab.settings import cache_folder
 from tritonlab.weights.cache import make_once
 
+ARCHIVE = "env.tar.gz"
 LESSON_PACKAGES = ("numpy=1.26", "emoji=2.15")  # what lesson 02 packs, for `fetch` to do ahead
 
 
 def find_conda() -> str | None:
     names = ["micromamba", "mamba", "conda", os.getenv("MAMBA_EXE"), os.getenv("CONDA_EXE")]
     return next(filter(None, (shutil.which(name) for name in names if name)), None)
+
+
+def folder_name(*packages: str, python: str = PYTHON_VERSION) -> str:
+    specs = " ".join([f"python={python}", *packages])
+    return "environment-" + hashlib.sha256(specs.encode()).hexdigest()[:12]
 
 
 def pack_environment(*packages: str, python: str = PYTHON_VERSION) -> Path | None:
@@ -30,12 +36,12 @@ def pack_environment(*packages: str, python: str = PYTHON_VERSION) -> Path | Non
         if not package[:1].isalnum():
             raise LabError(f"{package!r} is not a package. Write NAME or NAME=VERSION.")
     specs = [f"python={python}", *packages]
-    name = "environment-" + hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
+    name = folder_name(*packages, python=python)
     conda = find_conda()
     channel = ["--override-channels", "-c", "conda-forge"]
     commands = [
         [conda or "micromamba", "create", "-y", "-p", "./env", *channel, *specs],
-        [str(Path(sys.executable).with_name("conda-pack")), "-p", "./env", "-o", "env.tar.gz"],
+        [str(Path(sys.executable).with_name("conda-pack")), "-p", "./env", "-o", ARCHIVE],
     ]
     for program, *arguments in commands:
         print("$", Path(program).name, shlex.join(arguments))
@@ -56,11 +62,9 @@ def pack_environment(*packages: str, python: str = PYTHON_VERSION) -> Path | Non
                     "Check the network and the package names, then try again."
                 )
         shutil.rmtree(folder / "env")
-        (folder / "env.tar.gz").chmod(
-            0o644
-        )  # conda-pack hides it from a shared cache's other users
+        (folder / ARCHIVE).chmod(0o644)  # conda-pack hides it from a shared cache's other users
 
     if not conda and not (cache_folder() / name).is_dir():
         print("Skipped: packing needs micromamba, mamba or conda, and this machine has none.")
         return None
-    return make_once(name, make) / "env.tar.gz"
+    return make_once(name, make, [ARCHIVE], thorough=True) / ARCHIVE

@@ -22,7 +22,7 @@ from tritonlab.course import Lesson
 from tritonlab.server import EmbeddedServer, live
 from tritonlab.server.remote import shared_endpoint
 from tritonlab.settings import cache_folder
-from tritonlab.sharing import turns, variants
+from tritonlab.sharing import guard, turns, variants
 from tritonlab.weights.tracks import Track, load_track
 from tritonlab_tools import repository
 from tritonlab_tools.client.calls import call
@@ -40,7 +40,7 @@ def folder(tmp_path_factory, cpu_weights):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    options = {"config_name": "batching", "options": variants.guard_options(folder)}
+    options = {"config_name": "batching", "options": guard.guard_options(folder)}
     with EmbeddedServer(
         folder / variants.MODELS, models=[LID, f"{LID}--default"], **options
     ) as own:
@@ -90,11 +90,11 @@ def test_the_key_is_private_random_and_kept(folder, tmp_path):
     keys = []
     for _ in range(2):
         variants.prepare(tmp_path, load_track("cpu"), None)
-        keys.append((tmp_path / variants.KEY).read_text())
-    assert keys[0] == keys[1] != (folder / variants.KEY).read_text()
-    assert {
-        stat.S_IMODE((tmp_path / n).stat().st_mode) for n in (variants.KEY, variants.GUARD)
-    } == {0o600}
+        keys.append((tmp_path / guard.KEY).read_text())
+    assert keys[0] == keys[1] != (folder / guard.KEY).read_text()
+    assert {stat.S_IMODE((tmp_path / n).stat().st_mode) for n in (guard.KEY, guard.GUARD)} == {
+        0o600
+    }
 
 
 def test_a_folder_of_the_users_own_is_not_overwritten(tmp_path):
@@ -123,17 +123,17 @@ def test_a_folder_of_the_users_own_is_not_overwritten(tmp_path):
     ],
 )
 def test_a_control_needs_the_key_over_http_and_grpc(server, folder, path, method):
-    key = (folder / variants.KEY).read_text().strip()
+    key = (folder / guard.KEY).read_text().strip()
     url, grpc_header = (
         f"http://{server.http}/v2/{path}",
-        f"triton-grpc-protocol-{variants.KEY_HEADER}",
+        f"triton-grpc-protocol-{guard.KEY_HEADER}",
     )
     with grpcclient.InferenceServerClient(server.grpc) as client:
-        for headers in ({}, {variants.KEY_HEADER: "wrong", grpc_header: "wrong"}):
+        for headers in ({}, {guard.KEY_HEADER: "wrong", grpc_header: "wrong"}):
             assert requests.post(url, json={}, headers=headers).status_code == 403
             with pytest.raises(InferenceServerException, match="restricted"):
                 method(client, headers=headers)
-        assert requests.post(url, json={}, headers={variants.KEY_HEADER: key}).ok
+        assert requests.post(url, json={}, headers={guard.KEY_HEADER: key}).ok
         method(client, headers={grpc_header: key})
 
 

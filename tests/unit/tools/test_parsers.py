@@ -11,6 +11,7 @@ from tritonlab import LabError
 from tritonlab_tools import repository
 from tritonlab_tools.client.addresses import parse_address
 from tritonlab_tools.explain import log
+from tritonlab_tools.repository import callees
 
 NOISE = 'E1225 04:59:07.905573 12936 server.cc:241] "CudaDriverHelper has not been initialized."\n'
 
@@ -105,7 +106,8 @@ def test_an_unreadable_config_names_its_cause(tmp_path, content, cause):
 def test_called_models_are_found_through_ensembles_parameters_and_cycles(tmp_path):
     calls = 'parameters { key: "calls" value: { string_value: "%s" } }'
     write_model(tmp_path, "top", config='ensemble_scheduling { step { model_name: "middle" } }')
-    write_model(tmp_path, "middle", config=calls % "bottom")
-    write_model(tmp_path, "bottom", config=calls % "middle")
-    write_model(tmp_path, "unrelated")
-    assert repository.with_called_models([tmp_path], ["top"], None) == ["top", "middle", "bottom"]
+    write_model(tmp_path, "middle", config=calls % "bottom", answer="pb_utils.InferenceRequest()")
+    write_model(tmp_path, "bottom", config=calls % "middle", answer="pb_utils.InferenceRequest()")
+    write_model(tmp_path, "plain", config=calls % "bottom")
+    assert callees.with_called_models([tmp_path], ["plain"], None) == ["plain"]
+    assert callees.with_called_models([tmp_path], ["top"], None) == ["top", "middle", "bottom"]

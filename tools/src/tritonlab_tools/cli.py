@@ -4,6 +4,7 @@ Each imports its own work, so that --help is quick.
 """
 
 import contextlib
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -13,10 +14,11 @@ from typing import Annotated
 
 import typer
 
-from tritonlab_tools.errors import LabError
+from tritonlab_tools import __version__
+from tritonlab_tools.errors import LabError, program
 from tritonlab_tools.findings import printable
 
-app = typer.Typer()
+app = typer.Typer()  # only the commands, since `tritonlab` mounts them too
 
 
 @contextlib.contextmanager
@@ -24,7 +26,7 @@ def _wrong_calls() -> Iterator[None]:
     try:
         yield
     except LabError as error:
-        print("tritonlab:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        print(f"{program()}:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(2)
 
 
@@ -64,7 +66,7 @@ def explain(log: Annotated[str, typer.Argument(help="A file, or - for standard i
 @app.command()
 def probe(
     model: Annotated[str, typer.Argument(help="Its name on the server.")],
-    input_data: Annotated[Path, typer.Option(help="Sample requests, in perf_analyzer's JSON.")],
+    input_data: Annotated[Path, typer.Option(help="perf_analyzer's JSON, lines, or a folder.")],
     url: Annotated[str, typer.Option(help="HOST:GRPC_PORT")] = "localhost:8001",
     tolerance: Annotated[
         float, typer.Option(help="How far two answers may differ, as a share. Default: not at all.")
@@ -80,3 +82,19 @@ def probe(
         report = probe(model, input_data, url=url, tolerance=tolerance, timeout=timeout)
     print(report)
     sys.exit(0 if report.passed else 1)
+
+
+def _options(version: Annotated[bool, typer.Option("--version", help="Print it.")] = False) -> None:
+    """Check a Triton model repository, explain a Triton log, or test a live model."""
+    if version:
+        print(f"tritonlab-tools {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name that the terminal's encoding lacks
+    tools = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+    tools.callback(invoke_without_command=True)(_options)
+    tools.add_typer(app)
+    tools(prog_name="tritonlab-tools", help_option_names=["-h", "--help"])

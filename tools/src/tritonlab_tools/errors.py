@@ -1,5 +1,12 @@
 """The error that users see."""
 
+import sys
+
+
+def program() -> str:
+    """The command to name in a message: someone who has only the tools lacks the course's."""
+    return "tritonlab" if "tritonlab" in sys.modules else "tritonlab-tools"
+
 
 class LabError(Exception):
     """A problem that the user can fix. The message names the cause and the next step."""

@@ -8,7 +8,7 @@ from tritonlab.bench.llm import LlmResults, measure_streams
 from tritonlab.server import EmbeddedServer
 from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab.weights.tracks import load_track
-from tritonlab_tools import repository
+from tritonlab_tools.repository import callees
 from tritonlab_tools.samples.workload import Workload
 
 FRONT, ENGINE, STREAMS, PROMPT_WORDS = "tensorrt_llm_bls", "tensorrt_llm", 16, 8
@@ -21,7 +21,7 @@ def run_llm_benchmark(workspace: Path, source: Path | None, *, quick: bool) -> L
     mixed = [*[short] * 15, long] * rounds
 
     models = workspace / material.LLM_REPOSITORY
-    needed = repository.with_called_models([models], [FRONT], "cpu")
+    needed = callees.with_called_models([models], [FRONT], "cpu")
     for name in needed:
         weights.prepare_model(models / name, load_track("cpu"), "cpu")
     with EmbeddedServer(models, models=needed, config_name="cpu", options=[IMPORT_ONCE]) as server:

@@ -12,6 +12,7 @@ from tritonlab.server import EmbeddedServer, Endpoint
 from tritonlab.server.quick_loading import QuickLoadingServer
 from tritonlab.weights.tracks import Track
 from tritonlab_tools import repository
+from tritonlab_tools.repository import callees
 from tritonlab_tools.samples.workload import Workload
 
 
@@ -48,7 +49,7 @@ def run_in_workspace(
             repository.require_config_name([folder], config)
         overrides[config] = {
             model: weights.prepare_model(models / model, track, config)
-            for model in repository.with_called_models([models], [scenario.model], config)
+            for model in callees.with_called_models([models], [scenario.model], config)
         }
 
     def serve(config: str | None, parameters: dict[str, str]) -> EmbeddedServer:

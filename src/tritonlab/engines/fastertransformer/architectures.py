@@ -38,6 +38,7 @@ _PLAIN = {
     "use_attention_linear_bias": "false",
     "has_adapters": "false",
 }
+_T5_SIZES = ("num_heads", "d_kv", "d_model", "d_ff", "vocab_size")
 _SAME = {"0": "false", "no": "false", "off": "false", "1": "true", "yes": "true", "on": "true"}
 
 
@@ -61,8 +62,7 @@ def to_ini(config: Any, name: str, dtype: str) -> Ini:
 
 
 def _t5_sections(config: Any, name: str) -> dict[str, dict[str, object]]:
-    sizes = ("num_heads", "d_kv", "d_model", "d_ff", "vocab_size")
-    both = {key: getattr(config, key) for key in sizes}
+    both = {key: getattr(config, key) for key in _T5_SIZES}
     both[BUCKETS] = config.relative_attention_num_buckets
     return {
         "encoder": {
@@ -124,9 +124,8 @@ def _t5_config(ini: Ini) -> Any:
                 f"config.ini gives [encoder] and [decoder] a different {key}, which the CPU "
                 "reference runtime does not support. Convert the model again."
             )
-    sizes = ("num_heads", "d_kv", "d_model", "d_ff", "vocab_size", "num_layers")
     return T5Config(
-        **{key: int(encoder[key]) for key in sizes},
+        **{key: int(encoder[key]) for key in (*_T5_SIZES, "num_layers")},
         num_decoder_layers=int(decoder["num_layers"]),
         relative_attention_num_buckets=int(encoder[BUCKETS]),
         feed_forward_proj=encoder["feed_forward_proj"],

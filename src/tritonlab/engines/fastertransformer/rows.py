@@ -41,7 +41,7 @@ def read_rows(tensors: Mapping[str, Any], config: Any) -> list[Row]:
     """Raises ValueError, with a message that starts with the input's name."""
     for name, tensor in tensors.items():
         if name in _UNSUPPORTED or (name in _ONLY_ZERO and tensor.any()):
-            raise ValueError(f"{name} is not supported by the CPU reference runtime; leave it out")
+            raise ValueError(unsupported(name))
     count, width = tensors["input_ids"].shape
     last_id, is_t5 = config.vocab_size - 1, config.is_encoder_decoder
     limit = MAX_T5_TOKENS if is_t5 else config.n_positions
@@ -131,6 +131,10 @@ def require_known(name: str, sequences: list[list[int]], last_id: int) -> None:
     for token in (token for tokens in sequences for token in tokens):
         if not 0 <= token <= last_id:
             raise ValueError(f"{name} holds the token {token}; the model's are 0 to {last_id}")
+
+
+def unsupported(name: str) -> str:
+    return f"{name} is not supported by the CPU reference runtime; leave it out"
 
 
 def _require_all_equal(name: str, values: list[int]) -> None:

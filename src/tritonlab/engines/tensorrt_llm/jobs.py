@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tritonlab.engines.fastertransformer.rows import read_word_lists, require_known
+from tritonlab.engines.fastertransformer.rows import read_word_lists, require_known, unsupported
 
 _SUPPORTED = {
     *("input_ids", "input_lengths", "request_output_len", "end_id", "pad_id", "min_length"),
@@ -116,7 +116,3 @@ def read_jobs(tensors: Mapping[str, Any], vocabulary: int, exclude_input: bool) 
         column("exclude_input_in_output", 0, 1, exclude_input),
     ]
     return [Job(*values) for values in zip(*columns, strict=True)]
-
-
-def unsupported(name: str) -> str:
-    return f"{name} is not supported by the CPU reference runtime; leave it out"

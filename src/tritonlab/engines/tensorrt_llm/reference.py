@@ -31,10 +31,8 @@ class ReferenceModel:
         config = json.loads(args["model_config"])
         try:
             self.settings = settings = read_parameters(config)
-            folder, cache = (
-                find_weights(settings.weights),
-                (settings.blocks, settings.tokens_per_block),
-            )
+            folder = find_weights(settings.weights)
+            cache = settings.blocks, settings.tokens_per_block
             self.model = PagedModel(folder, *cache)
         except LabError as error:
             raise pb_utils.TritonModelException(str(error)) from None

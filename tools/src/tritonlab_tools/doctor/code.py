@@ -28,7 +28,7 @@ _INSIDE: dict[tuple[str | None, str | None], str] = {
     ("args", "model_config"): "JSON",
     ("config", "parameters"): "parameters",
 }
-_NEWER_PYTHON = re.compile(r"""\bf["']|^\s*(type \w+.*=|(def|class) \w+\[)""")
+_NEWER_PYTHON = re.compile(r"""\bf["']|\w\[\*|^\s*(except\s*\*|type \w+.*=|(def|class) \w+\[)""")
 
 
 def check_code(model: Model) -> Iterator[Finding]:

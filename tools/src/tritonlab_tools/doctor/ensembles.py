@@ -1,10 +1,10 @@
 """Rules about ensembles, after model_config_utils.cc and ensemble_utils.cc in Triton's core."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tritonlab_tools.doctor.models import Model
+from tritonlab_tools.doctor.models import Model, Models
 from tritonlab_tools.doctor.tensors import type_name
 from tritonlab_tools.findings import Finding, choose_from, closest
 from tritonlab_tools.repository import fits
@@ -27,10 +27,7 @@ class Use:
         return [-1] * self.batched + self.dims
 
 
-def check_ensemble(
-    model: Model, models: Mapping[str, Model], names: list[str]
-) -> Iterator[Finding]:
-    """`models` has those that it reaches. `names` are all that there are."""
+def check_ensemble(model: Model, models: Models, config_name: str | None) -> Iterator[Finding]:
     config, message = model.config, model.message
     if not config.knows("platform", "ensemble_scheduling"):
         return
@@ -48,7 +45,7 @@ def check_ensemble(
         yield config.error(("platform",), text, "Add ensemble_scheduling { step [ ... ] }")
     elif config.knows("input", "output"):
         yield from _check_wiring(model)
-        yield from _check_steps(model, models, names)
+        yield from _check_steps(model, models, config_name)
 
 
 def _check_wiring(model: Model) -> Iterator[Finding]:
@@ -96,7 +93,7 @@ def _check_wiring(model: Model) -> Iterator[Finding]:
         yield config.error((*STEPS, number), text, "Break the loop. For loops, use BLS.")
 
 
-def _check_steps(model: Model, models: Mapping[str, Model], names: list[str]) -> Iterator[Finding]:
+def _check_steps(model: Model, models: Models, config_name: str | None) -> Iterator[Finding]:
     config, message = model.config, model.message
     batched = message.max_batch_size > 0 or not config.knows("max_batch_size")
     uses = {
@@ -108,11 +105,14 @@ def _check_steps(model: Model, models: Mapping[str, Model], names: list[str]) ->
         )
         for t in [*message.output, *message.input]
     }
+    reached = models.reached_from(model, config_name)
     for number, step in enumerate(message.ensemble_scheduling.step):
-        place, callee = (*STEPS, number), models.get(step.model_name)
-        if callee is None or _calls(callee, model.name, models):
+        place, callee = (*STEPS, number), reached.get(step.model_name)
+        if callee is None or model.name in models.reached_from(callee, config_name):
             text = f"There is no model {step.model_name!r} here."
-            fix = choose_from(step.model_name, [name for name in names if name != model.name])
+            fix = choose_from(
+                step.model_name, [name for name in models.folders if name != model.name]
+            )
             fix += " If it is in another repository, give the doctor both."
             if callee:
                 text, fix = f"Through {callee.name!r}, this ensemble calls itself.", "Call another."
@@ -137,14 +137,6 @@ def _check_steps(model: Model, models: Mapping[str, Model], names: list[str]) ->
             )
         for side in ("input", "output"):
             yield from _check_map(model, (*place, f"{side}_map"), step, side, callee, uses)
-
-
-def _calls(start: Model, name: str, models: Mapping[str, Model]) -> bool:
-    reached = [start.name]
-    for each in reached:  # grows while we walk it
-        steps = models[each].message.ensemble_scheduling.step
-        reached += {s.model_name for s in steps if s.model_name in models} - set(reached)
-    return name in reached
 
 
 def _check_map(

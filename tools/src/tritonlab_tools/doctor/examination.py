@@ -6,14 +6,12 @@ from pathlib import Path
 from tritonlab_tools.doctor import layout, scheduling, tensors
 from tritonlab_tools.doctor.code import check_code
 from tritonlab_tools.doctor.ensembles import check_ensemble
-from tritonlab_tools.doctor.models import Model
+from tritonlab_tools.doctor.models import Model, Models
 from tritonlab_tools.doctor.performance import check_slow_config
 from tritonlab_tools.engines.fastertransformer import rules as fastertransformer
 from tritonlab_tools.engines.tensorrt_llm import rules as tensorrt_llm
 from tritonlab_tools.errors import LabError
 from tritonlab_tools.findings import Finding, error, warning
-from tritonlab_tools.repository import config_path
-from tritonlab_tools.repository.config_file import ConfigFile
 from tritonlab_tools.repository.mounts import above
 
 MAX_MODELS = 2000
@@ -56,7 +54,7 @@ def _examine(paths: list[Path]) -> Iterator[Finding]:
             elif folders.setdefault(name, folder) != folder:
                 yield error(folder, 1, f"{folders[name]} has the same name.", "Rename one.")
 
-    models = _Models(neighbours | folders)
+    models = Models(neighbours | folders)
     for name, folder in folders.items():
         yield from layout.check_config_files(folder)
         names = [file.stem for file in sorted(folder.glob("configs/*.pbtxt"))]
@@ -69,7 +67,7 @@ def _examine(paths: list[Path]) -> Iterator[Finding]:
             yield from _check(models.get(name, config_name), models, config_name)
 
 
-def _check(model: Model, models: "_Models", config_name: str | None) -> Iterator[Finding]:
+def _check(model: Model, models: Models, config_name: str | None) -> Iterator[Finding]:
     config, repository = model.config, above(model.folder)
     yield from config.findings
     if not config.complete:
@@ -83,34 +81,7 @@ def _check(model: Model, models: "_Models", config_name: str | None) -> Iterator
     names = [config_name, *(models.names_of_steps(model) if config_name is None else [])]
     for name in names:
         if models.get(model.name, name) is model:
-            yield from check_ensemble(model, models.reached_from(model, name), list(models.folders))
-
-
-class _Models:
-    """Reads each config once, and only if it is needed."""
-
-    def __init__(self, folders: dict[str, Path]) -> None:
-        self.folders = folders
-        self._read: dict[Path, Model] = {}
-
-    def get(self, name: str, config_name: str | None) -> Model:
-        path = config_path(self.folders[name], config_name)
-        if path not in self._read:
-            self._read[path] = Model(self.folders[name], name, ConfigFile(path))
-        return self._read[path]
-
-    def reached_from(self, model: Model, config_name: str | None) -> dict[str, Model]:
-        found, names = {model.name: model}, [model.name]
-        for name in names:  # grows while we walk it
-            for step in found[name].message.ensemble_scheduling.step:
-                if step.model_name in self.folders and step.model_name not in found:
-                    found[step.model_name] = self.get(step.model_name, config_name)
-                    names.append(step.model_name)
-        return found
-
-    def names_of_steps(self, model: Model) -> list[str]:
-        steps = [each for each in self.reached_from(model, None).values() if each is not model]
-        return sorted({file.stem for each in steps for file in each.folder.glob("configs/*.pbtxt")})
+            yield from check_ensemble(model, models, name)
 
 
 def _is_one_model(path: Path) -> bool:

@@ -6,8 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tritonlab_tools.repository import config_path
 from tritonlab_tools.repository.config_file import PLACEHOLDER, ConfigFile
 
+MAX_CODE_BYTES = 1_000_000
 NOT_VERSIONS = ("warmup", "initial_state", "configs")
 # For each backend that Triton can infer: its platform, and the file that gives it away.
 KNOWN = [
@@ -104,7 +106,31 @@ class Model:
         return bool(self.subfolders) and (self.folder / self.subfolders[0] / file).exists()
 
 
-MAX_CODE_BYTES = 1_000_000
+class Models:
+    """Reads each config once, and only if it is needed."""
+
+    def __init__(self, folders: dict[str, Path]) -> None:
+        self.folders = folders
+        self._read: dict[Path, Model] = {}
+
+    def get(self, name: str, config_name: str | None) -> Model:
+        path = config_path(self.folders[name], config_name)
+        if path not in self._read:
+            self._read[path] = Model(self.folders[name], name, ConfigFile(path))
+        return self._read[path]
+
+    def reached_from(self, model: Model, config_name: str | None) -> dict[str, Model]:
+        found, names = {model.name: model}, [model.name]
+        for name in names:  # grows while we walk it
+            for step in found[name].message.ensemble_scheduling.step:
+                if step.model_name in self.folders and step.model_name not in found:
+                    found[step.model_name] = self.get(step.model_name, config_name)
+                    names.append(step.model_name)
+        return found
+
+    def names_of_steps(self, model: Model) -> list[str]:
+        steps = [each for each in self.reached_from(model, None).values() if each is not model]
+        return sorted({file.stem for each in steps for file in each.folder.glob("configs/*.pbtxt")})
 
 
 def is_small_file(path: Path) -> bool:

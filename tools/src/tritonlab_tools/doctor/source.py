@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-_ONLY_SOMETIMES = (ast.Try, ast.TryStar, ast.While, ast.Match, ast.Lambda, ast.ClassDef)
+_TRY_STAR = getattr(ast, "TryStar", ast.Try)  # Python 3.10 has no except*
+_ONLY_SOMETIMES = (ast.Try, _TRY_STAR, ast.While, ast.Match, ast.Lambda, ast.ClassDef)
 _LEAVES = (ast.Return, ast.Continue, ast.Break)
 
 
@@ -22,7 +23,8 @@ class Source:
     def __init__(self, path: Path) -> None:
         """Raises SyntaxError."""
         self.path = path
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             self.tree = ast.parse(path.read_bytes())
         self.nodes = list(ast.walk(self.tree))
         self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}

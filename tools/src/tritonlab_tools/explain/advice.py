@@ -1,10 +1,15 @@
 """Look a message up in advice.toml, from which docs/troubleshooting.md is made too."""
 
 import re
-import tomllib
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 
 @dataclass(frozen=True)

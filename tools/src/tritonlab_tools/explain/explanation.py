@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from tritonlab_tools.errors import LabError
+from tritonlab_tools.errors import LabError, program
 from tritonlab_tools.explain import log as reader
 from tritonlab_tools.explain.advice import advice_for
 from tritonlab_tools.files import encoding_of
@@ -87,7 +87,7 @@ def _lines(file: BinaryIO) -> Iterator[str]:
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
     start = buffered.peek(2)[:2]
     if start == b"\x1f\x8b":
-        raise LabError("That file is compressed. Use: zcat FILE | tritonlab explain -")
+        raise LabError(f"That file is compressed. Use: zcat FILE | {program()} explain -")
     text = io.TextIOWrapper(buffered, encoding_of(start), errors="replace")
     while line := text.readline(MAX_LINE):
         yield line.rstrip()
@@ -195,7 +195,7 @@ class _Reading:
                 if self.is_triton
                 else "This is no log that is known here."
             )
-            notes.insert(0, f"{found} For wrong answers or hangs, try `tritonlab probe`.")
+            notes.insert(0, f"{found} For wrong answers or hangs, try `{program()} probe`.")
         return Explanation(
             sorted(self.failures.values(), key=lambda f: f.line), " ".join(filter(None, notes))
         )

@@ -1,7 +1,6 @@
 """Read model repositories: their models, named configs and parameters."""
 
 import codecs
-import difflib
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from google.protobuf import json_format, text_format
 from tritonclient.grpc import model_config_pb2
 
 from tritonlab_tools.errors import LabError, LoadError
+from tritonlab_tools.findings import closest
 
 MAX_CONFIG_BYTES = 1_000_000
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -61,8 +61,7 @@ def require_config_name(folders: Iterable[Path], name: str) -> None:
 
 def not_found(kind: str, name: str, known: Iterable[str]) -> str:
     known = sorted(known)
-    close = difflib.get_close_matches(name.lower(), known, n=1)
-    guess = f" Did you mean {close[0]!r}?" if close else ""
+    guess = f" Did you mean {meant!r}?" if (meant := closest(name, known)) else ""
     return f"There is no {kind} named {name!r}.{guess} These exist: {', '.join(known) or 'none'}."
 
 
@@ -99,26 +98,6 @@ def parameters(config: dict[str, Any]) -> dict[str, str]:
     return {
         key: value.get("string_value", "") for key, value in config.get("parameters", {}).items()
     }
-
-
-def mentioned_models(config: dict[str, Any]) -> list[str]:
-    """What may name a model that this one calls: its ensemble's steps, and its parameters."""
-    steps = config.get("ensemble_scheduling", {}).get("step", [])
-    return [*(step.get("model_name") for step in steps), *parameters(config).values()]
-
-
-def with_called_models(
-    repositories: list[Path], names: Iterable[str], config_name: str | None
-) -> list[str]:
-    """`names` and every model they call: ensemble steps, and models named by a parameter."""
-    models = find_models(repositories)
-    found = list(dict.fromkeys(names))
-    for name in found:  # grows while we walk it
-        config = read_config(model_folder(repositories, name), config_name)
-        for called in mentioned_models(config):
-            if called in models and called not in found:
-                found.append(called)
-    return found
 
 
 def fits(one: Sequence[int], other: Sequence[int]) -> bool:

@@ -78,7 +78,7 @@ class ConfigFile:
             here = (*place, field.name)
             self._lines.setdefault(here, field.line)
             kind = message.DESCRIPTOR.fields_by_name.get(field.name)
-            if kind is None:
+            if kind is None or here in _NEWER_THAN_2_51:  # which a newer tritonclient knows
                 self._unknown(message, field, here)
             elif problem := _misplaced(message, kind, field):
                 self._fault(here, field, *problem)
@@ -101,9 +101,9 @@ class ConfigFile:
             else:
                 holder[entry.key] = entry.value
             values = (each.line for each in inner if each.name == "value")
-            self._lines[*here, entry.key] = next(values, field.line)
-        elif kind.label == kind.LABEL_REPEATED:
-            self._lines[*here, len(holder)] = field.line
+            self._lines[(*here, entry.key)] = next(values, field.line)
+        elif _is_repeated(kind):
+            self._lines[(*here, len(holder))] = field.line
             self._fill(holder.add(), inner, (*here, len(holder) - 1))
         else:
             holder.SetInParent()
@@ -135,8 +135,15 @@ class ConfigFile:
         self.findings.append(error(self.path, field.line, message, fix))
 
 
+def _is_repeated(kind: Any) -> bool:
+    # protobuf 6 brought is_repeated, and 7 took label away.
+    if hasattr(kind, "is_repeated"):
+        return bool(kind.is_repeated)
+    return bool(kind.label == kind.LABEL_REPEATED)
+
+
 def _misplaced(message: Any, kind: Any, field: Field) -> tuple[str, str] | None:
-    name, repeated = field.name, kind.label == kind.LABEL_REPEATED
+    name, repeated = field.name, _is_repeated(kind)
     if field.in_list and not repeated:
         return f"{name} takes one value, not a list.", "Delete the square brackets."
     if field.value != "" and isinstance(field.value, list) != bool(kind.message_type):

@@ -5,7 +5,6 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
 
 from tritonlab_tools.errors import LabError
 from tritonlab_tools.files import read_text, write_file
@@ -25,11 +24,11 @@ class Workload:
     @classmethod
     def from_file(
         cls, path: str | Path, reference: str | Path | None = None, **inputs: str
-    ) -> Self:
+    ) -> "Workload":
         """One text on each line. `reference` has their translations, line for line."""
         return cls(*read_pairs(path, reference), inputs)
 
-    def sample(self, count: int) -> Self:
+    def sample(self, count: int) -> "Workload":
         """`count` texts with the same mix of lengths as the whole, shuffled, the same each time.
 
         A slow model gets few requests and a fast one many. This keeps the two loads alike.

@@ -62,7 +62,7 @@ def _check_checkpoint(config: ConfigFile, folder: Path, ranks: int) -> Iterator[
         yield config.error(place, str(problem), "Correct model_checkpoint_path.")
         return
     if more := problems[MAX_LISTED:]:
-        problems[MAX_LISTED:] = [f"{len(more)} more problems, which `tritonlab validate` lists"]
+        problems[MAX_LISTED:] = [f"{len(more)} more problems, which are listed once these are gone"]
     for text in problems:
         # At a missing key FT ends the whole server. With a bad file it loads, and writes nonsense.
         level = (
