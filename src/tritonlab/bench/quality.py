@@ -21,7 +21,7 @@ def answers(model: Endpoint, workload: Workload, *, concurrency: int = 1) -> lis
     batched = config["max_batch_size"] > 0
     requests = [
         {name: [[value]] if batched else [value] for name, value in row.items()}
-        for row in workload.rows()
+        for row in workload.for_model(config).rows()
     ]
     if remote.shared_endpoint(model.name, model.grpc):
         with loads.turn(model, min(concurrency, len(requests))):

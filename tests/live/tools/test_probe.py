@@ -18,7 +18,7 @@ from tritonlab.bench import Workload
 from tritonlab.course import Lesson
 from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer
-from tritonlab_tools.probe.checks import (
+from tritonlab_tools.probe.trial import (
     BAD,
     BATCHED,
     EMPTY,
@@ -28,7 +28,7 @@ from tritonlab_tools.probe.checks import (
     PRIVATE,
     REPEATS,
 )
-from tritonlab_tools.probe.samples import read_tensor
+from tritonlab_tools.samples.tensors import read_tensor
 
 TEXTS = ROOT / "repairs/texts.json"
 LAST = "[getattr(self, 'last', ''), setattr(self, 'last', text)][0]"

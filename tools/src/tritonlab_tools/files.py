@@ -41,16 +41,20 @@ def read_text(path: str | Path, limit: int = MAX_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_json(
-    path: str | Path, limit: int = MAX_BYTES, advice: str = "Correct it."
-) -> dict[str, Any]:
+def parse_json(text: str, path: str | Path, advice: str) -> Any:
     try:
-        content = json.loads(read_text(path, limit))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         problem = f"{path}, line {error.lineno}, is not valid JSON: {error.msg}."
         raise LabError(f"{problem} {advice}") from None
     except (RecursionError, ValueError):
         raise LabError(f"{path} nests too deeply, or holds a huge number. {advice}") from None
+
+
+def read_json(
+    path: str | Path, limit: int = MAX_BYTES, advice: str = "Correct it."
+) -> dict[str, Any]:
+    content = parse_json(read_text(path, limit), path, advice)
     if not isinstance(content, dict):
         raise LabError(f"{path} holds no JSON object. {advice}")
     return content

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tritonlab_tools.doctor.models import Model, Models
-from tritonlab_tools.doctor.tensors import type_name
 from tritonlab_tools.findings import Finding, choose_from, closest
-from tritonlab_tools.repository import fits
+from tritonlab_tools.repository import fits, type_name
 from tritonlab_tools.repository.config_file import Place
 
 STEPS = ("ensemble_scheduling", "step")

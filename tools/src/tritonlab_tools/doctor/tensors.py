@@ -8,12 +8,7 @@ from tritonclient.grpc import model_config_pb2 as pb
 
 from tritonlab_tools.doctor.models import Model
 from tritonlab_tools.findings import Finding, choose_from
-from tritonlab_tools.repository import fits
-
-
-def type_name(tensor: Any) -> str:
-    known = tensor.data_type in pb.DataType.values()
-    return str(pb.DataType.Name(tensor.data_type) if known else tensor.data_type)
+from tritonlab_tools.repository import fits, type_name
 
 
 def check_tensors(model: Model) -> Iterator[Finding]:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from tritonlab_tools.client.endpoint import Endpoint
 from tritonlab_tools.errors import LabError
-from tritonlab_tools.probe.checks import Probe
+from tritonlab_tools.probe.checks import run_checks
 from tritonlab_tools.probe.report import Report
-from tritonlab_tools.probe.samples import read_samples
+from tritonlab_tools.probe.samples import choose_samples
 from tritonlab_tools.probe.target import Target
+from tritonlab_tools.probe.trial import Trial
 
 
 def probe(
@@ -26,4 +27,4 @@ def probe(
         raise LabError(f"The timeout is {timeout}. Give seconds, above 0 and up to 3,600.")
     name, address = (model.name, model.grpc) if isinstance(model, Endpoint) else (model, url)
     target = Target(name, address, timeout)
-    return Probe(target, read_samples(Path(input_data), target), tolerance).run()
+    return run_checks(Trial(target, choose_samples(input_data, target.config), tolerance))

@@ -1,4 +1,4 @@
-"""How far apart two replies are, and whether one holds something of another caller's."""
+"""How far apart two replies are."""
 
 import math
 from collections.abc import Iterator
@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from tritonlab_tools.client.calls import Reply
-from tritonlab_tools.probe.samples import Sample
 
-TELLING = 8  # characters: a shorter text could be there by chance
 MAX_COMPARED = 5000  # of two texts that differ
 
 
@@ -43,16 +41,3 @@ def _gap(one: Any, other: Any) -> float:
         a, b = list("\0".join(a)), list("\0".join(b))
     alike = SequenceMatcher(None, a[:MAX_COMPARED], b[:MAX_COMPARED], autojunk=False).ratio()
     return max(1 - alike, 1e-9)
-
-
-def texts_of(given: Sample | Reply) -> list[str]:
-    if isinstance(given, Reply):
-        found = [[v for v in flat(each) if isinstance(v, str)] for each in given.outputs.values()]
-        return [text.casefold() for texts in found for text in texts]
-    arrays = (array for array in given.values() if array.dtype == object)
-    return [raw.decode(errors="replace").casefold() for array in arrays for raw in array.flat]
-
-
-def row(reply: Reply, number: int) -> Reply:
-    rows = {name: value[number : number + 1] for name, value in reply.outputs.items()}
-    return Reply(rows, reply.status, reply.message, reply.datatypes)

@@ -6,11 +6,11 @@ from typing import Literal
 
 from tritonlab_tools.client.calls import Reply
 from tritonlab_tools.findings import printable
-from tritonlab_tools.probe.samples import Sample
 from tritonlab_tools.probe.target import Target
+from tritonlab_tools.samples.tensors import Sample
 
 Status = Literal["passed", "FAILED", "warning", "skipped"]
-MAX_SHOWN, MAX_NUMBERS = 200, 2000
+MAX_SHOWN, MAX_NUMBERS, MAX_TEXT = 200, 2000, 20_000
 # A gRPC stream, because that suits decoupled models and ordinary ones alike.
 _SCRIPT = """\
 import numpy as np, tritonclient.grpc as grpc
@@ -74,7 +74,9 @@ def brief(given: Sample | Reply) -> str:
 
 def script(target: Target, *steps: Sequence[Sample]) -> str:
     """The requests of a step are sent at once. Only repr() puts anyone's text in here."""
-    if sum(a.size for step in steps for each in step for a in each.values()) > MAX_NUMBERS:
+    sent = [array for step in steps for request in step for array in request.values()]
+    texts = (text for array in sent if array.dtype == object for text in array.flat)
+    if sum(array.size for array in sent) > MAX_NUMBERS or sum(map(len, texts)) > MAX_TEXT:
         return "# The requests are too large to print. Run the probe on smaller samples."
     lines = []
     for step in steps:
@@ -85,7 +87,5 @@ def script(target: Target, *steps: Sequence[Sample]) -> str:
             )
             lines.append(f"    {{{', '.join(arrays)}}},")
         lines.append(")")
-    odd = any(a.dtype.kind == "f" for step in steps for each in step for a in each.values())
-    return _SCRIPT.format(
-        floats="from numpy import inf, nan\n" * odd, url=target.url, name=target.name
-    ) + "\n".join(lines)
+    floats = "from numpy import inf, nan\n" if any(a.dtype.kind == "f" for a in sent) else ""
+    return _SCRIPT.format(floats=floats, url=target.url, name=target.name) + "\n".join(lines)

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
-import tritonclient.grpc as grpcclient
+from tritonclient.grpc import InferenceServerClient as Client
 from tritonclient.utils import InferenceServerException
 
 from tritonlab_tools.client import calls
@@ -15,6 +16,7 @@ from tritonlab_tools.client.endpoint import Endpoint
 from tritonlab_tools.errors import LabError
 
 FIRST_SECONDS, LEAST_SECONDS, ASK_SECONDS = 60, 10, 5
+LATE = "DEADLINE_EXCEEDED"
 
 
 class Target:
@@ -24,22 +26,15 @@ class Target:
         self.name, self.url = name, f"{host}:{port}"
         self._endpoint = Endpoint(name, "", self.url)
         self._timeout, self._slowest = timeout, 0.0
-        self.config: Any = self._ask(
-            lambda c: c.get_model_config(name, client_timeout=ASK_SECONDS)
-        ).config
+        self.config: Any = self._ask(Client.get_model_config).config
         if self.config.HasField("sequence_batching"):
             raise LabError(
                 f"{name} keeps state between a sequence's requests, so its answers are meant to "
                 "differ. The probe cannot judge it: test it with whole sequences."
             )
-
-    @property
-    def streams(self) -> bool:
-        return bool(self.config.model_transaction_policy.decoupled)
-
-    @property
-    def max_rows(self) -> int:
-        return int(self.config.max_batch_size)
+        self.streams: bool = self.config.model_transaction_policy.decoupled
+        self.max_rows: int = self.config.max_batch_size
+        self.batches: bool = self.config.HasField("dynamic_batching") and self.max_rows > 1
 
     def send(self, requests: Sequence[Request], learn: bool = False) -> list[Reply]:
         """All at once. With `learn`, the time that it takes sets the later deadlines."""
@@ -48,9 +43,7 @@ class Target:
         started = time.monotonic()
         if self.streams:
             with ThreadPoolExecutor(len(requests)) as pool:
-                streams = pool.map(
-                    lambda each: calls.drain(self._endpoint, each, seconds), requests
-                )
+                streams = pool.map(partial(calls.drain, self._endpoint, timeout=seconds), requests)
                 replies = list(map(_joined, streams))
         else:
             replies = calls.burst(self._endpoint, requests, seconds)
@@ -64,14 +57,13 @@ class Target:
     def counts(self) -> tuple[int, int]:
         """The rows that it has answered, and its executions."""
         time.sleep(0.1)  # Triton counts an execution just after it has answered
-        ask = lambda c: c.get_inference_statistics(self.name, client_timeout=ASK_SECONDS)  # noqa: E731
-        versions = self._ask(ask).model_stats
+        versions = self._ask(Client.get_inference_statistics).model_stats
         return sum(v.inference_count for v in versions), sum(v.execution_count for v in versions)
 
-    def _ask(self, question: Callable[[Any], Any]) -> Any:
+    def _ask(self, question: Callable[..., Any]) -> Any:
         try:
-            with grpcclient.InferenceServerClient(self.url) as client:
-                return question(client)
+            with Client(self.url) as client:
+                return question(client, self.name, client_timeout=ASK_SECONDS)
         except InferenceServerException as error:
             if "unknown model" in error.message() or "restricted" in error.message():
                 raise LabError(f"{error.message()}. Check the name, and that it loaded.") from None
@@ -84,7 +76,7 @@ class Target:
 def _joined(stream: list[Reply]) -> Reply:
     """Each output of a stream becomes the list of its values."""
     if failed := next((reply for reply in stream if reply.status != "OK"), None):
-        return stream[-1] if stream[-1].status == "DEADLINE_EXCEEDED" else failed
+        return stream[-1] if stream[-1].status == LATE else failed
     types = {name: kind for reply in stream for name, kind in reply.datatypes.items()}
     outputs = {n: [reply.outputs[n] for reply in stream if n in reply.outputs] for n in types}
     return Reply(outputs, datatypes=types)

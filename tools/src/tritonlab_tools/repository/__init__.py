@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from google.protobuf import json_format, text_format
-from tritonclient.grpc import model_config_pb2
+from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
 from tritonlab_tools.errors import LabError, LoadError
 from tritonlab_tools.findings import closest
@@ -86,7 +86,7 @@ def read_config(folder: Path, config_name: str | None = None) -> dict[str, Any]:
         )
     text = content.decode("utf-8", errors="replace")
     try:
-        config = text_format.Parse(text, model_config_pb2.ModelConfig())
+        config = text_format.Parse(text, ModelConfig())
     except text_format.ParseError as error:
         advice = "Use straight quotes." if re.search("[“”‘’]", str(error)) else "Correct that line."
         raise LoadError(f"{path}:{str(error)[:500]}\n{advice}") from None
@@ -98,6 +98,11 @@ def parameters(config: dict[str, Any]) -> dict[str, str]:
     return {
         key: value.get("string_value", "") for key, value in config.get("parameters", {}).items()
     }
+
+
+def type_name(tensor: Any) -> str:
+    known = tensor.data_type in DataType.values()
+    return str(DataType.Name(tensor.data_type) if known else tensor.data_type)
 
 
 def fits(one: Sequence[int], other: Sequence[int]) -> bool:

@@ -8,12 +8,12 @@ from tritonlab_tools.files import read_text
 
 def read_pairs(source: str | Path, reference: str | Path | None) -> tuple[list[str], list[str]]:
     """The lines of `source` that are not blank, and the lines of `reference` that go with them."""
-    texts = _lines(source)
+    texts = split_lines(read_text(source))
     if not any(texts):
         raise LabError(f"{source} holds no text. Write one sentence on each line.")
     if reference is None:
         return list(filter(None, texts)), []
-    references = _lines(reference)
+    references = split_lines(read_text(reference))
     if len(texts) != len(references):  # then blank lines cannot be standing in for sentences
         texts, references = list(filter(None, texts)), list(filter(None, references))
     if len(texts) != len(references):
@@ -30,6 +30,6 @@ def read_pairs(source: str | Path, reference: str | Path | None) -> tuple[list[s
     return list(filter(None, texts)), list(filter(None, references))
 
 
-def _lines(path: str | Path) -> list[str]:
+def split_lines(text: str) -> list[str]:
     # Not splitlines(), which also cuts at characters that can stand inside a sentence.
-    return [line.strip() for line in read_text(path).rstrip("\x1a").rstrip().split("\n")]
+    return [line.strip() for line in text.rstrip("\x1a").rstrip().split("\n")]

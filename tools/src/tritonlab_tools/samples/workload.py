@@ -5,21 +5,23 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from tritonlab_tools.errors import LabError
-from tritonlab_tools.files import read_text, write_file
+from tritonlab_tools.files import read_bytes, read_text, write_file
+from tritonlab_tools.repository import BYTE_ORDER_MARKS
+from tritonlab_tools.samples.input_data import EXAMPLE, json_steps, main_input
 from tritonlab_tools.samples.lines import read_pairs
-
-TEXT_INPUT = "INPUT_TEXT"
 
 
 @dataclass(frozen=True, repr=False)
 class Workload:
-    """Texts for INPUT_TEXT, perhaps their correct translations, and the other inputs' values."""
+    """Texts for one input, perhaps their correct translations, and the other inputs' values."""
 
     texts: Sequence[str]
     references: Sequence[str] = ()
     inputs: dict[str, str] = field(default_factory=dict)
+    text_input: str = "INPUT_TEXT"
 
     @classmethod
     def from_file(
@@ -42,8 +44,15 @@ class Workload:
         references = [self.references[i] for i in chosen] if self.references else []
         return replace(self, texts=[self.texts[i] for i in chosen], references=references)
 
+    def for_model(self, config: dict[str, Any]) -> "Workload":
+        """With the texts going to whatever this model calls its text input."""
+        if any(tensor["name"] == self.text_input for tensor in config.get("input", [])):
+            return self
+        advice = 'Give the others one value each, as in Workload(texts, inputs={"NAME": "value"}).'
+        return replace(self, text_input=main_input(config, self.inputs, advice)["name"])
+
     def rows(self) -> list[dict[str, str]]:
-        return [{TEXT_INPUT: text, **self.inputs} for text in self.texts]
+        return [{self.text_input: text, **self.inputs} for text in self.texts]
 
     def write(self, path: str | Path) -> None:
         """Write a file for perf_analyzer's --input-data."""
@@ -58,30 +67,14 @@ class Workload:
 
 
 def check_input_data(path: Path) -> None:
-    """Say what is wrong with an --input-data file, where perf_analyzer gives an offset."""
-    example = 'It should look like {"data": [{"INPUT_TEXT": ["Hello."]}]}.'
-    text = read_text(path)
-    if not path.read_bytes().startswith(text[:1].encode()) or b"\0" in path.read_bytes():
+    """Say what perf_analyzer would refuse in a JSON file, where it gives only an offset."""
+    if read_bytes(path).startswith(BYTE_ORDER_MARKS):
         raise LabError(
             f"{path} starts with a byte-order mark, which perf_analyzer refuses. "
             "Save it as plain UTF-8."
         )
-    try:
-        content = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise LabError(
-            f"{path}, line {error.lineno}, is not valid JSON: {error.msg}. {example} "
-            "To send the lines of a text file, use Workload.from_file()."
-        ) from None
-    except (RecursionError, ValueError):
-        raise LabError(f"{path} nests too deeply, or holds a huge number. {example}") from None
-    steps = content.get("data") if isinstance(content, dict) else None
-    if not steps or not isinstance(steps, list):
-        raise LabError(f'{path} has no "data" list with requests in it. {example}')
-    for number, step in enumerate(steps, start=1):
-        for request in step if isinstance(step, list) else [step]:  # a list is a stream
-            if not isinstance(request, dict):
-                raise LabError(f"{path}: request {number} is not an object. {example}")
-            for name, value in request.items():
-                if not isinstance(value, list | dict):
-                    raise LabError(f"{path}: in request {number}, {name} must be a list. {example}")
+    advice = f"{EXAMPLE} To send the lines of a text file, use Workload.from_file()."
+    for place, step in json_steps(read_text(path), path, advice).items():
+        for name, value in step.items():
+            if not isinstance(value, list | dict):
+                raise LabError(f"{place}, {name} must be a list. {EXAMPLE}")
