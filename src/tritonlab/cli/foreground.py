@@ -1,9 +1,13 @@
 """What `serve` and `share` have in common."""
 
+import contextlib
 import os
 import re
 import shlex
 import signal
+import time
+
+import psutil
 
 from tritonlab import LabError
 from tritonlab.server import EmbeddedServer, network
@@ -29,6 +33,7 @@ def stop_on_signals() -> None:
 
 
 def follow(server: EmbeddedServer, models: list[str], advice: str = "") -> None:
+    stubs = {stub: name for name in models for stub in server.stubs(name)}
     log = server.follow_log()
     print(next(log))
     command = re.sub(rf"(?<={KEY_HEADER}=)\w+", "KEY", shlex.join(server.command))
@@ -39,4 +44,19 @@ def follow(server: EmbeddedServer, models: list[str], advice: str = "") -> None:
     print(f"{advice}Metrics are on {server.metrics}. Ctrl-C stops the server.", flush=True)
     for news in log:
         print(news, end="", flush=True)
+        for stub in list(filter(_has_crashed, stubs)):
+            print(
+                f"A process of the model {stubs.pop(stub)} has died. Triton still calls it READY, "
+                "but its requests will fail. Stop this server, and start it again.",
+                flush=True,
+            )
     raise LabError("Triton stopped by itself. Its last words are above; start it again.")
+
+
+def _has_crashed(stub: psutil.Process) -> bool:
+    """Triton logs nothing then. It collects only the stubs that it ends itself, and at once."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        if stub.status() == psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+            return bool(stub.status() == psutil.STATUS_ZOMBIE)
+    return False

@@ -1,10 +1,13 @@
 """Which Triton a lesson's request goes to: the learner's own, or a shared one."""
 
 import contextlib
+import threading
 from pathlib import Path
 
 from tritonlab import LabError, material, weights
+from tritonlab.course.watching import end_if_busy
 from tritonlab.server import EmbeddedServer, Endpoint
+from tritonlab.server.embedded import UNLOAD_SECONDS
 from tritonlab.server.quick_loading import QuickLoadingServer
 from tritonlab.server.remote import FT, TRTLLM, RemoteServer, shared_url
 from tritonlab.sharing import variants
@@ -60,13 +63,15 @@ class Servers:
         folder = repository.find_models([_COURSE]).get(model)
         if not self.shared or not folder:
             return self.load(model, config)
-        if variants.is_optional(model) and not self.shared.serves(model):
-            return self.load(model, config)
         if config is not None:
             repository.require_config_name(_COURSE.iterdir(), config)
-        variant = variants.variant_name(folder, config)
-        name = variant if self.shared.serves(variant) else model
-        return self.shared.endpoint(name, repository.read_config(folder, config))
+        try:  # all on one server, or a lesson would compare machines and not configs
+            for compared in variants.optional_configs(model):
+                _shared_endpoint(self.shared, folder, compared)
+        except LabError:
+            self.shared.version()  # a dead server must not pass for one without this model
+            return self.load(model, config)
+        return _shared_endpoint(self.shared, folder, config)
 
     def _serve_engine(self, model: str, config: str | None) -> Endpoint:
         variable = _ENGINES[model]
@@ -83,7 +88,7 @@ class Servers:
         if self.shared and model in repository.find_models([_COURSE]):
             self.shared.version()  # a dead server must not pass for one without this model
             with contextlib.suppress(LabError):
-                return self.serve(model, config) if self.shared.serves(model) else None
+                return _shared_endpoint(self.shared, _COURSE / model, config)
         return None
 
     def unload(self, model: str, config: str | None) -> None:
@@ -111,7 +116,7 @@ class Servers:
                 prepared = weights.prepare_model(folder, self._track, config)
                 if replaced and server.is_loaded(name):
                     server.unload(name)  # or there would be two copies in memory for a moment
-                server.load(name, parameters=prepared | replaced)
+                _replace(server, name, prepared | replaced)
                 self._files[name, config] = files, replaced
         return server.endpoint(model)
 
@@ -131,3 +136,20 @@ class Servers:
 
     def _mine(self) -> dict[tuple[Path, str, str | None], EmbeddedServer]:
         return {key: server for key, server in _own.items() if key[0] == self._workspace}
+
+
+def _replace(server: EmbeddedServer, model: str, parameters: dict[str, str]) -> None:
+    old_stubs = set(server.stubs(model))
+    server.load(model, parameters=parameters)
+    # Triton lets the old code finish its requests, which an endless loop never does.
+    if old_stubs and set(server.stubs(model)) - old_stubs:
+        ending = threading.Timer(UNLOAD_SECONDS, end_if_busy, [old_stubs])
+        ending.daemon = True
+        ending.start()
+
+
+def _shared_endpoint(shared: RemoteServer, folder: Path, config: str | None) -> Endpoint:
+    variant = variants.variant_name(folder, config)
+    name = variant if shared.serves(variant) else folder.name
+    expected = repository.read_config(folder, config)
+    return shared.endpoint(name, expected, variants.telling_parameters(folder))

@@ -1,5 +1,6 @@
 """Find Triton's programs in their wheels, and lay them out so that they run."""
 
+import contextlib
 import os
 import platform
 import re
@@ -84,13 +85,28 @@ def make_run_folder(repositories: list[Path]) -> Path:
     """Make a private folder that gives a plain name to every path that Triton will see."""
     _check_machine()
     python_library = _python_library_folder()
-    triton = in_wheel("pytriton/tritonserver")
-    run = _temporary_folder()
+    with contextlib.ExitStack() as on_failure:
+        try:
+            run = _temporary_folder()
+            on_failure.callback(shutil.rmtree, run)
+            _fill(run, repositories, python_library)
+        except OSError as error:
+            raise LabError(
+                f"Cannot make Triton's temporary folder: {error.strerror}. "
+                "Make room, or set TMPDIR to a folder on another disk."
+            ) from None
+        on_failure.pop_all()
+    return run
 
+
+def _fill(run: Path, repositories: list[Path], python_library: Path) -> None:
+    triton = in_wheel("pytriton/tritonserver")
     backend = run / "backends" / "python"
     backend.mkdir(parents=True)
-    for name in ("libtriton_python.so", "triton_python_backend_utils.py"):
-        (backend / name).symlink_to(triton / "backends" / "python" / name)
+    (backend / "libtriton_python.so").symlink_to(triton / "backends/python/libtriton_python.so")
+    utils = triton / "backends/python/triton_python_backend_utils.py"
+    prelude = Path(__file__).with_name("prelude.py")
+    (backend / utils.name).write_bytes(utils.read_bytes() + b"\n" + prelude.read_bytes())
     # The engines' reference runtimes import our packages, and the stub searches this folder.
     for package in (tritonlab, tritonlab_tools):
         (backend / package.__name__).symlink_to(Path(package.__path__[0]).resolve())
@@ -105,7 +121,6 @@ def make_run_folder(repositories: list[Path]) -> Path:
     (run / "python-libs").symlink_to(python_library)
     for link, repository in zip(repository_links(run, repositories), repositories, strict=True):
         link.symlink_to(repository)
-    return run
 
 
 def repository_links(run: Path, repositories: list[Path]) -> list[Path]:

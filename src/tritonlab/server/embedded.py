@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
 import requests
 
 from tritonlab import LabError
@@ -25,9 +26,6 @@ from tritonlab_tools.client.endpoint import Endpoint
 from tritonlab_tools.errors import LoadError
 from tritonlab_tools.explain import log
 
-# The last of Triton's three listeners. Seeing this in our own log proves that all three ports
-# are ours, which a health check cannot: another server could be the one answering.
-_STARTED = "Started Metrics Service"
 UNLOAD_SECONDS = 20
 # What Triton says of a metric whose kind has changed, or else as it crashes over that.
 _METRIC_CLASH = "Family name already exists|boost::interprocess::lock_exception"
@@ -101,6 +99,14 @@ class EmbeddedServer:
     def log(self) -> str:
         """Everything that Triton and its models have printed since the last start."""
         return self._process.log()
+
+    def with_real_paths(self, text: str) -> str:
+        """`text` with the repositories' own paths, in place of the links that Triton was given."""
+        return self._process.with_real_paths(text)
+
+    def stubs(self, model: str) -> list[psutil.Process]:
+        """The live processes that run this Python model: one for each instance."""
+        return self._process.stubs(model)
 
     def follow_log(self) -> Iterator[str]:
         """The log so far, then each new piece as it comes, until the server stops."""
@@ -188,7 +194,7 @@ class EmbeddedServer:
             network.require_free(self._port)
             self._process = Process(self._repositories, self._port, options, gpu=self._gpu)
             try:
-                self._wait(lambda: _STARTED in self.log(), "Triton did not start", 0, self._timeout)
+                self._wait(self._is_listening, "Triton did not start", 0, self._timeout)
                 break
             except BaseException as error:
                 self._process.stop()
@@ -199,6 +205,14 @@ class EmbeddedServer:
                 if not (lost_port and attempts_left):
                     raise
         self._loaded = {model: {} for model in models}
+
+    def _allows(self, service: str) -> bool:
+        return not re.search(rf"--allow-{service}[= ](?i:false|off|0)", " ".join(self._options))
+
+    def _is_listening(self) -> bool:
+        ports = enumerate(["http", "grpc", "metrics"], start=self._port)
+        wanted = {port for port, service in ports if self._allows(service)}
+        return wanted <= self._process.listening_ports()
 
     def _is_unloading(self, model: str) -> bool:
         index = requests.post(f"http://{self.http}/v2/repository/index", timeout=10).json()
@@ -213,6 +227,8 @@ class EmbeddedServer:
     ) -> None:
         if not self.running:
             raise LabError("This Triton has stopped. Restart it, or start a new one.")
+        if not self._allows("http"):
+            raise LabError(f"Cannot {action} with HTTP switched off. Use models= at the start.")
         url = f"http://{self.http}/v2/repository/models/{model}/{action}"
         failure = f"Triton could not {action} {model!r}"
         since = self._process.log_size
@@ -236,7 +252,7 @@ class EmbeddedServer:
                 return
             raise LoadError(f"{error}\nTriton was restarted without this model.") from None
         if not call.result().ok:
-            answer = self._process.with_real_paths(call.result().json()["error"])
+            answer = self.with_real_paths(call.result().json()["error"])
             cause = log.root_cause(self._process.log(since)) or answer
             raise LoadError(f"{failure}:\n{cause}\nCorrect that, then load the model again.")
 

@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from tritonlab.server import binaries, supervisor
 from tritonlab.server.network import LOOPBACK
 from tritonlab.settings import cache_folder
@@ -66,6 +68,23 @@ class Process:
     @property
     def pid(self) -> int:
         return self._supervisor.pid
+
+    def listening_ports(self) -> set[int]:
+        """Triton's own. A health check could be answered by another server."""
+        with contextlib.suppress(psutil.Error):
+            for triton in psutil.Process(self.pid).children():
+                sockets = triton.net_connections("tcp")
+                return {each.laddr.port for each in sockets if each.status == psutil.CONN_LISTEN}
+        return set()
+
+    def stubs(self, model: str) -> list[psutil.Process]:
+        found = []
+        for process in psutil.Process(self.pid).children(recursive=True) if self.running else []:
+            with contextlib.suppress(psutil.Error, ValueError):  # one that has ended has no command
+                program, code, *_ = process.cmdline()
+                if program.endswith("_stub") and Path(code).parent.parent.name == model:
+                    found.append(process)
+        return found
 
     @property
     def log_size(self) -> int:

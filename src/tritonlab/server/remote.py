@@ -1,6 +1,9 @@
 """Attach to a Triton that someone else runs: the main one, or an engine's."""
 
+import contextlib
 import os
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +13,7 @@ from tritonlab import LabError
 from tritonlab.server.network import LOOPBACK
 from tritonlab_tools.client.addresses import bypass_proxy, parse_address
 from tritonlab_tools.client.endpoint import Endpoint
+from tritonlab_tools.repository import parameters
 
 # The variables that hold their addresses.
 MAIN, FT, TRTLLM = "TRITON_URL", "TRITON_FT_URL", "TRITON_TRTLLM_URL"
@@ -61,21 +65,41 @@ class RemoteServer:
             raise self._unreachable("what answers there is not Triton")
         return str(about["version"])
 
-    def endpoint(self, model: str, expected_config: dict[str, Any] | None = None) -> Endpoint:
-        """The model's address, if the server runs it the way `expected_config` says."""
+    def endpoint(
+        self, model: str, expected_config: dict[str, Any] | None = None, keys: Sequence[str] = ()
+    ) -> Endpoint:
+        """The model's address, if it has the scheduling of `expected_config`, and its `keys`."""
         live = self._get(f"/models/{quote(model)}/config")
         if live is None:
             raise LabError(
                 f"The Triton at {self.http} does not serve {model!r}. "
                 f"Have it loaded there, or unset {self._variable} to use a server of your own."
             )
-        if expected_config is not None and _scheduling(live) != _scheduling(expected_config):
+        found, needed = _describe(live, keys), _describe(expected_config or live, keys)
+        if found != needed:
             raise LabError(
-                f"The Triton at {self.http} serves {model!r} with {_scheduling(live)}, but this "
-                f"lesson needs {_scheduling(expected_config)}. Have it started by `tritonlab "
-                "share`, which serves both, or unset TRITON_URL to use a server of your own."
+                f"The Triton at {self.http} serves {model!r} with {found}, but this lesson needs "
+                f"{needed}. Have it started by `tritonlab share`, which serves both, or unset "
+                "TRITON_URL to use a server of your own."
             )
-        return Endpoint(model, self.http, self.grpc)
+        return Endpoint(model, self.http, self.grpc, partial(self._find_metrics, model))
+
+    def _find_metrics(self, model: str) -> str:
+        variable = self._variable.replace("_URL", "_METRICS_URL")
+        if chosen := shared_url(variable):
+            host, port = parse_address(variable, chosen)
+            bypass_proxy(host.strip("[]"))
+        else:
+            host, http_port = parse_address(self._variable, self.http)
+            port = http_port + 2
+        # Behind a tunnel or a port mapping, that port may be closed, or another server's.
+        with contextlib.suppress(requests.RequestException):
+            if f'model="{model}"' in requests.get(f"http://{host}:{port}/metrics", timeout=5).text:
+                return f"{host}:{port}"
+        raise LabError(
+            f"Found no metrics of {model} at {host}:{port}. Set {variable} to the HOST:PORT of "
+            "that Triton's metrics (port 8002 by default)."
+        )
 
     def _get(self, path: str) -> dict[str, Any] | None:
         try:
@@ -94,11 +118,11 @@ class RemoteServer:
         )
 
 
-def _scheduling(config: dict[str, Any]) -> str:
+def _describe(config: dict[str, Any], keys: Sequence[str]) -> str:
     # Triton does not report its config name, so compare what the names stand for.
     batcher = "on" if "dynamic_batching" in config else "off"
     versions = config.get("version_policy", {}).get("specific", {}).get("versions", ["latest"])
     return (
         f"max_batch_size {config.get('max_batch_size', 0)}, the batcher {batcher} "
         f"and version {', '.join(map(str, versions))}"
-    )
+    ) + "".join(f", {key}={parameters(config).get(key, 'unset')}" for key in keys)

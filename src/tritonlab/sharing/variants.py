@@ -29,9 +29,16 @@ def _compared() -> dict[str, Any]:
     return tomllib.loads((material.ROOT / "configs/shared.toml").read_text(encoding="utf-8"))
 
 
-def is_optional(model: str) -> bool:
-    """Whether only the gpu track's shared server has this model."""
-    return model in _compared()["gpu"]
+def optional_configs(model: str) -> list[str | None]:
+    """The configs that lessons compare, if only the gpu track's shared server has this model."""
+    return list(map(config_or_none, _compared()["gpu"].get(model, [])))
+
+
+def telling_parameters(folder: Path) -> list[str]:
+    """Those by which this model's configs differ. Not `weights`, which a track may replace."""
+    names = [None, *(path.stem for path in folder.glob("configs/*.pbtxt"))]
+    each = [set(repository.parameters(repository.read_config(folder, n)).items()) for n in names]
+    return sorted({key for key, _ in set.union(*each) - set.intersection(*each)} - {"weights"})
 
 
 def plan(track: Track, config_name: str | None) -> dict[str, tuple[Path, str | None]]:

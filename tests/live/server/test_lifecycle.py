@@ -209,3 +209,21 @@ def test_every_client_works_when_proxy_variables_are_set(tmp_path, closed_port):
     proxies = dict.fromkeys(names + [n.upper() for n in names], f"http://127.0.0.1:{closed_port}")
     done = run(python(code), env={**proxies, "no_proxy": "", "NO_PROXY": "intranet.example"})
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "options", [["--allow-metrics=false"], ["--allow-http", "0"], ["--log-info=false"]], ids=str
+)
+def test_it_starts_with_a_service_or_its_log_switched_off(tmp_path, options):
+    write_model(tmp_path)
+    with EmbeddedServer(tmp_path, models=["echo"], options=options, timeout=30) as server:
+        assert ask(server.endpoint("echo")) == "hi"
+
+
+def test_a_model_reads_and_prints_utf_8_with_no_delay(tmp_path):
+    (tmp_path / "word.txt").write_text("día", encoding="utf-8")
+    word = f"open({str(tmp_path / 'word.txt')!r}).read()"
+    write_model(tmp_path, answer=f"print(text, {word}) or {word}")
+    with EmbeddedServer(tmp_path, models=["echo"]) as server:
+        assert ask(server.endpoint("echo"), "你好") == "día"
+        assert "\n你好 día\n" in server.log()

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from tritonclient.utils import InferenceServerException
 
 from tritonlab import LabError, bench, material
-from tritonlab.bench.flags import read_flags
+from tritonlab.bench.flags import Flags
 from tritonlab.bench.scenario import read_scenario
 from tritonlab.classroom.processes import is_alive
 from tritonlab.course import Lesson
@@ -71,7 +71,7 @@ def test_all_that_lessons_ask_for_is_served_once(track, config_name):
     for role, config in asked:
         model = ROOT / "model_repository" / track.models.get(role, role)
         of_an_engine = role in ("t5", "gpt", "ensemble")
-        elsewhere = of_an_engine or (variants.is_optional(role) and track.name == "cpu")
+        elsewhere = of_an_engine or (variants.optional_configs(role) and track.name == "cpu")
         assert files.count(repository.config_path(model, config)) == (not elsewhere)
 
 
@@ -242,4 +242,4 @@ FLAGS = ["-m", "-t", "-i", "--concurrency-range", "--request-count", "--request-
 
 @given(st.lists(st.sampled_from(FLAGS) | st.text("01.:-=xmi", max_size=6), max_size=6))
 def test_any_arguments_are_read_without_a_crash(words):
-    assert read_flags(words).callers >= 0
+    assert Flags(words).callers >= 0

@@ -1,6 +1,7 @@
 """Where a model can be called."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, repr=False)
@@ -10,10 +11,13 @@ class Endpoint:
     name: str
     http: str
     grpc: str
+    find_metrics: Callable[[], str] | None = field(default=None, compare=False)
 
     @property
     def metrics(self) -> str:
-        """Two ports above HTTP, where the embedded server and a default Triton both have them."""
+        """Unless it can be found out, Triton's default: two ports above HTTP."""
+        if self.find_metrics:
+            return self.find_metrics()
         host, _, port = self.http.rpartition(":")
         return f"{host}:{int(port) + 2}"
 

@@ -1,0 +1,67 @@
+"""Watch a learner's model while it is checked: what it prints, and why it does not answer."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+
+import psutil
+
+from tritonlab.course import verdicts
+from tritonlab.course.exercises import Wrong
+from tritonlab.server import EmbeddedServer
+from tritonlab_tools.explain import log
+
+MAX_LINES, MAX_LINE_LENGTH = 20, 300
+_NO_ANSWER = re.compile("Deadline Exceeded|no answer in time|stream stayed open")
+_LIBRARY_FRAME = re.compile(r"\n +/.*/lib/python3\.\d+/.*")
+_TRITONS_TABLE = ("+-", "| ")
+
+
+@contextlib.contextmanager
+def watching(server: EmbeddedServer, model: str) -> Iterator[None]:
+    earlier = server.log()
+    try:
+        yield
+    except Wrong as wrong:
+        reason = _LIBRARY_FRAME.sub("", server.with_real_paths(str(wrong)))
+        if _NO_ANSWER.search(reason):
+            reason += _explain_silence(server.stubs(model), reason)
+        raise Wrong(reason) from None
+    finally:
+        _display_printed(server.log().removeprefix(earlier))
+
+
+def end_if_busy(stubs: Iterable[psutil.Process]) -> bool:
+    """Kill those that are still computing, and say whether there were any."""
+    ended = False
+    for stub in stubs:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if stub.cpu_percent(interval=0.5) > 5:
+                stub.kill()
+                ended = True
+    return ended
+
+
+def _explain_silence(stubs: list[psutil.Process], reason: str) -> str:
+    if end_if_busy(stubs):
+        return (
+            "\nThe model was still computing, so its process has been stopped. Look for a loop "
+            "that never ends. The next check starts the model again."
+        )
+    if "Deadline Exceeded" not in reason:  # the check has given its own advice
+        return ""
+    return (
+        "\nThe model is idle, yet it never answered. Does execute end with `return responses`, "
+        "with one response for each request? If so, look for a call that waits for ever."
+    )
+
+
+def _display_printed(news: str) -> None:
+    lines = [
+        line[:MAX_LINE_LENGTH]
+        for level, line in log.entries(news)
+        if not level and not line.startswith(_TRITONS_TABLE) and not log.is_harmless(line)
+    ]
+    if lines:
+        part = f" (the last {MAX_LINES} of {len(lines):,} lines)" if lines[MAX_LINES:] else ""
+        verdicts.display_note(f"The model printed{part}", "\n".join(lines[-MAX_LINES:]))
