@@ -10,10 +10,10 @@ from tritonlab.course.exercises import (
     ModelExercise,
     Wrong,
     outputs_of,
+    reply_to,
     result_of,
 )
 from tritonlab.server import Endpoint
-from tritonlab_tools.client.calls import call
 
 
 def check_language_of(language_of: Callable[[str], object]) -> None:
@@ -68,7 +68,7 @@ def check_language_confidence(model: Endpoint) -> str:
             case other:
                 raise Wrong(f"CONFIDENCE is {other}. It should hold one float, from 0 to 1.")
     # Triton does not compare the type that a Python model returns with its config, so we do.
-    sent = call(model, {"INPUT_TEXT": clear}).datatypes
+    sent = reply_to(model, {"INPUT_TEXT": clear}).datatypes
     if not declared.get("CONFIDENCE") == sent.get("CONFIDENCE") == "FP32":
         raise Wrong(
             f"The config declares CONFIDENCE as {declared.get('CONFIDENCE')}, and the code sends "

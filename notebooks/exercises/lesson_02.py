@@ -7,11 +7,12 @@ from tritonlab.course.exercises import (
     Edit,
     ModelExercise,
     Wrong,
+    reply_to,
     require_refusal,
     result_of,
 )
 from tritonlab.server import Endpoint
-from tritonlab_tools.client.calls import call, call_together
+from tritonlab_tools.client.calls import call_together
 
 
 def check_to_german(to_german: Callable[[str], object]) -> None:
@@ -30,7 +31,7 @@ def check_to_german(to_german: Callable[[str], object]) -> None:
 
 def check_shout(model: Endpoint) -> str:
     first, bad, last = call_together(
-        model, [{"INPUT_TEXT": [[text]]} for text in ("one", b"caf\xe9", "três")]
+        model, [{"INPUT_TEXT": [[text]]} for text in ("one", b"caf\xe9", "três")], timeout=20
     )
     if "must derive from BaseException" in bad.message:
         raise Wrong(
@@ -53,14 +54,14 @@ def check_shout(model: Endpoint) -> str:
 def check_token_limit(model: Endpoint) -> None:
     # Each "train" is one token, and the tokenizer adds one to mark the end.
     for count in (3, 16):
-        reply = call(model, {"INPUT_TEXT": " ".join(["train"] * (count - 1))}, timeout=20)
+        reply = reply_to(model, {"INPUT_TEXT": " ".join(["train"] * (count - 1))})
         if len(reply.outputs.get("TOKENS", [])) != count:
             raise Wrong(
                 f"A text of {count} tokens is within the limit of 16, and should come back "
                 f"whole. It got:\n{reply.message.strip() or reply.outputs}"
             )
     for count in (17, 40):
-        reply = call(model, {"INPUT_TEXT": " ".join(["train"] * (count - 1))}, timeout=20)
+        reply = reply_to(model, {"INPUT_TEXT": " ".join(["train"] * (count - 1))})
         require_refusal(reply, f"A text of {count} tokens")
         if str(count) not in reply.message or "16" not in reply.message:
             raise Wrong(

@@ -2,9 +2,15 @@
 
 from dataclasses import replace
 
-from tritonlab.course.exercises import Edit, ModelExercise, Wrong, outputs_of, require_refusal
+from tritonlab.course.exercises import (
+    Edit,
+    ModelExercise,
+    Wrong,
+    outputs_of,
+    reply_to,
+    require_refusal,
+)
 from tritonlab.server import Endpoint, live
-from tritonlab_tools.client.calls import call
 
 
 def check_detect_and_translate(model: Endpoint) -> None:
@@ -40,7 +46,7 @@ def check_shout_lines(model: Endpoint) -> str:
 
 
 def check_relay(model: Endpoint) -> None:
-    refused = call(model, {"INPUT_TEXT": "STOP"}, timeout=20)
+    refused = reply_to(model, {"INPUT_TEXT": "STOP"})
     require_refusal(refused, "A text that slow-shout refuses")
     if "loud enough" not in refused.message:
         raise Wrong(f"The error says {refused.message!r}. Pass on slow-shout's own message.")

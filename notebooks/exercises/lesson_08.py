@@ -11,11 +11,12 @@ from tritonlab.course.exercises import (
     ModelExercise,
     Wrong,
     outputs_of,
+    reply_to,
     require_refusal,
     result_of,
 )
 from tritonlab.server import Endpoint
-from tritonlab_tools.client.calls import Request, call
+from tritonlab_tools.client.calls import Request
 
 
 def check_repeat(model: Endpoint) -> None:
@@ -35,14 +36,14 @@ def check_repeat(model: Endpoint) -> None:
         "3",
         "{times: 3}",
     ]:
-        reply = call(model, request(settings))
+        reply = reply_to(model, request(settings))
         if reply.status == "INTERNAL":
             raise Wrong(
                 f"{settings} raised an exception, which would fail its whole batch:\n"
                 f"{reply.message.strip()}\nTest for that case first, and raise a ValueError."
             )
         require_refusal(reply, settings)
-    if call(model, request('{"times": true}')).status == "OK":
+    if reply_to(model, request('{"times": true}')).status == "OK":
         raise Wrong(
             'Nearly: {"times": true} got through. To isinstance(), True is an int. '
             "Compare type(times) with int instead."

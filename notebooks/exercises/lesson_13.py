@@ -35,11 +35,22 @@ def tickets(model: Endpoint, priorities: list[int]) -> list[int | None]:
             answers.append(answer)
 
             def note(result: Any, error: Any, answer: Future[Any] = answer) -> None:
-                answer.set_result(None if error else int(result.as_numpy("TICKET")[0, 0]))
+                answer.set_result(error or result)  # no more: in this thread, a failure is lost
 
-            client.async_infer(model.name, inputs, note, priority=priority, client_timeout=30)
+            client.async_infer(model.name, inputs, note, priority=priority, client_timeout=20)
             time.sleep(0.05 if len(answers) == 1 else 0)
-        return [answer.result() for answer in answers[1:]]
+        return [ticket_in(answer.result()) for answer in answers[1:]]
+
+
+def ticket_in(result: Any) -> int | None:
+    if isinstance(result, InferenceServerException):
+        if result.status() == "StatusCode.UNAVAILABLE":
+            return None
+        raise Wrong(f"A request failed, and not for a full queue:\n{result.message().strip()}")
+    ticket = result.as_numpy("TICKET")
+    if ticket is None or ticket.size != 1 or ticket.dtype == object:
+        raise Wrong(f"TICKET is {ticket}, and should be one number. Change only the batcher.")
+    return int(ticket.item())
 
 
 def check_help_desk(model: Endpoint) -> str:
@@ -64,6 +75,11 @@ def check_with_retries(with_retries: Callable[[Any, Any], Any]) -> None:
     def attempt(*statuses: str) -> tuple[Any, int, list[float]]:
         left, pauses = list(statuses), list[float]()
 
+        def pause(seconds: float) -> None:
+            pauses.append(seconds)
+            if len(pauses) > 100:
+                raise RuntimeError("it has paused 100 times, so its loop never ends")
+
         def call() -> str:
             if left:
                 raise InferenceServerException("No.", f"StatusCode.{left.pop(0)}")
@@ -71,19 +87,24 @@ def check_with_retries(with_retries: Callable[[Any, Any], Any]) -> None:
 
         def guarded() -> Any:
             try:
-                return with_retries(call, pauses.append)
+                return with_retries(call, pause)
             except InferenceServerException as error:
                 return error
 
         return result_of(guarded), len(statuses) - len(left), pauses
 
-    trials = [attempt(*["UNAVAILABLE"] * 3) for _ in range(200)]  # so that any jitter evens out
-    for result, _, pauses in trials:
+    trials = []
+    for _ in range(200):  # so that any jitter evens out
+        result, _, pauses = attempt(*["UNAVAILABLE"] * 3)
+        trials.append(pauses)
         if result != "the answer":
             raise Wrong(f"The fourth try would have worked, but you gave {result!r}. Return it.")
         if len(pauses) != 3:
-            raise Wrong(f"After three refusals you paused {len(pauses)} times. Pause after each.")
-    means = np.mean([pauses for _, _, pauses in trials], axis=0).round(4).tolist()
+            raise Wrong(
+                f"After three refusals you paused {len(pauses)} times. Pause after each, "
+                "with the `sleep` that you are given."
+            )
+    means = np.mean(trials, axis=0).round(4).tolist()
     if any(b <= 1.1 * a for a, b in pairwise([0.0, *means])):
         raise Wrong(f"On average your pauses are {means} s. Make them clearly longer each time.")
     result, tries, _ = attempt(*["UNAVAILABLE"] * 9)

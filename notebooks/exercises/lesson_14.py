@@ -14,11 +14,12 @@ from tritonlab.course.exercises import (
     Move,
     Wrong,
     outputs_of,
+    reply_to,
     require_refusal,
 )
+from tritonlab.course.watching import watching
 from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer, Endpoint, LoadError, live
-from tritonlab_tools.client.calls import call
 
 CODE, CONFIG = "shout/1/model.py", "shout/config.pbtxt"
 Test = Callable[[Endpoint], None]
@@ -26,9 +27,11 @@ Test = Callable[[Endpoint], None]
 
 def check(name: str, tests: tuple[Test, ...], folder: Path) -> None:
     if not (folder / name).is_dir():
-        raise Wrong(f"The model {name} is gone. Delete {folder}, and run the Lesson cell again.")
+        raise Wrong(f"The model {name} is gone. Get it back: lab.restore('{folder}')")
+    # Not hidden folders, such as an editor's: the file browser does not show them.
+    every_model = [f"--load-model={each.name}" for each in sorted(folder.glob("[!.]*/"))]
     try:
-        with EmbeddedServer(folder, options=["--load-model=*"]) as server:
+        with EmbeddedServer(folder, options=every_model) as server, watching(server, name):
             for test in tests:
                 test(server.endpoint(name))
     except LoadError as error:
@@ -51,7 +54,7 @@ def shouts_beside_empty_text(model: Endpoint) -> None:
 
 
 def refuses_bad_bytes(model: Endpoint) -> None:
-    require_refusal(call(model, {"TEXT": [[b"\xff"]]}), "Invalid UTF-8")
+    require_refusal(reply_to(model, {"TEXT": [[b"\xff"]]}), "Invalid UTF-8")
 
 
 def trims(model: Endpoint) -> None:

@@ -5,10 +5,16 @@ from pathlib import Path
 
 from tritonlab import material
 from tritonlab.bench import Workload
-from tritonlab.course.exercises import Edit, ModelExercise, Wrong, outputs_of, require_refusal
+from tritonlab.course.exercises import (
+    Edit,
+    ModelExercise,
+    Wrong,
+    outputs_of,
+    reply_to,
+    require_refusal,
+)
 from tritonlab.doctor import examine, probe
 from tritonlab.server import Endpoint, live
-from tritonlab_tools.client.calls import call
 
 FOLDER, TOLERANCE = "practice/sentiment", 0.001
 EXPECTED = {"Worth every penny.": "POSITIVE", "It broke on the second day.": "NEGATIVE"}
@@ -47,7 +53,7 @@ def check_serves(model: Endpoint) -> None:
             f"SCORE is {scores}. It should have the shape [2, 1], and hold the probability of "
             "each row's label, which is near 1 here. Logits need a softmax first."
         )
-    if call(model, request).datatypes["SCORE"] != "FP32":
+    if reply_to(model, request).datatypes["SCORE"] != "FP32":
         raise Wrong("SCORE is not FP32. Triton sends the array's own type, so make it np.float32.")
 
 
@@ -55,9 +61,9 @@ def check_batches(model: Endpoint) -> str:
     check_serves(model)
     if "dynamic_batching" not in live.config(model):
         raise Wrong("It serves. Now switch the batcher on, as in lesson 04.")
-    require_refusal(call(model, {"INPUT_TEXT": [[b"\xff"]]}), "Invalid UTF-8")
-    require_refusal(call(model, {"INPUT_TEXT": [["good " * 511]]}), "A text of 513 tokens")
-    if (reply := call(model, {"INPUT_TEXT": [["good " * 510], [""]]})).status != "OK":
+    require_refusal(reply_to(model, {"INPUT_TEXT": [[b"\xff"]]}), "Invalid UTF-8")
+    require_refusal(reply_to(model, {"INPUT_TEXT": [["good " * 511]]}), "A text of 513 tokens")
+    if (reply := reply_to(model, {"INPUT_TEXT": [["good " * 510], [""]]})).status != "OK":
         raise Wrong(
             "A text of exactly 512 tokens, and an empty one, must be answered. You said: "
             f"{reply.message.strip()}\nCount tokens, not characters."

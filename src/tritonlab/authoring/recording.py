@@ -80,12 +80,15 @@ def _tidy(outputs: list[Any], count: int) -> list[Any]:
         notes = _shown(output)
         notes[:] = [note for note in notes if (material.ROOT / note["path"]).exists()]
         if output.get("name") == "stderr":
-            continue  # progress bars and one-time notices
+            continue  # downloads and other one-time notices
         if output.get("name") == "stdout" and kept and kept[-1].get("name") == "stdout":
             kept[-1].text += output.text
         else:
             kept.append(output)
-    return kept
+    for output in kept:
+        if "text" in output:  # a progress bar, and the blanks that wipe it, each end in \r
+            output.text = re.sub(r"[^\r\n]*\r(?!\n)", "", output.text)
+    return [output for output in kept if output.get("text") != ""]
 
 
 def _machine_path_in(outputs: list[Any]) -> str | None:

@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import nbformat
 import papermill
+import psutil
 
 from tritonlab import LabError, material
 from tritonlab.course import verdicts
@@ -51,7 +52,16 @@ def run_lesson(number: str, track: Track, *, solutions: bool, quick: bool) -> Pa
             raise LabError(
                 f"Lesson {number} stopped: {error}\nOpen {executed} to see where."
             ) from None
+        finally:
+            _await_servers(workspace)
     return executed
+
+
+def _await_servers(workspace: Path) -> None:
+    """The kernel's Tritons take a few seconds more to end. They all run in its workspace."""
+    running = psutil.process_iter(["cwd"])
+    left = [each for each in running if Path(each.info["cwd"] or "/").is_relative_to(workspace)]
+    psutil.wait_procs(left, timeout=30)
 
 
 def _fill_in_answers(number: str, workspace: Path, path: Path) -> None:

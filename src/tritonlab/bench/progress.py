@@ -8,5 +8,6 @@ from tqdm import tqdm
 
 def progress(**options: Any) -> Any:
     """A tqdm bar in a terminal or a notebook, which a log file is spared."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(leave=False, disable=not watched, **options)
+    if "ipykernel" in sys.modules:  # on standard error, it would leave an empty pink box
+        return tqdm(leave=False, file=sys.stdout, **options)
+    return tqdm(leave=False, disable=None, **options)

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -23,12 +24,41 @@ app.add_typer(classroom.app, name="class")
 app.add_typer(tools.app)
 
 
+@app.callback(invoke_without_command=True)
+def options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        print(f"tritonlab {metadata.version('tritonlab')}")
+        raise typer.Exit
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def start(context: typer.Context, track: TrackName = None) -> None:
     """Open JupyterLab on your workspace. Other options, such as --port, go to JupyterLab."""
     from tritonlab.cli.start import open_jupyterlab
 
     open_jupyterlab(track, context.args)
+
+
+@app.command()
+def progress() -> None:
+    """Show which exercises you have passed."""
+    from tritonlab.course.progress import describe_progress
+    from tritonlab.course.workspace import find_workspace
+
+    print(describe_progress(find_workspace()))
+
+
+@app.command()
+def restore(
+    path: Annotated[str, typer.Argument(help="A file or a folder, such as practice/shout.")],
+) -> None:
+    """Bring back the course's copy of something in your workspace. Yours is kept."""
+    from tritonlab.course import restoring
+    from tritonlab.course.workspace import find_workspace
+
+    print(restoring.restore(find_workspace(), path))
 
 
 @app.command()
@@ -148,7 +178,9 @@ def validate(
 
 @app.command()
 def fetch(
-    check: Annotated[bool, typer.Option("--check", help="Only say what is missing.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only name what is missing or damaged.")
+    ] = False,
     track: TrackName = None,
 ) -> None:
     """Get everything that the lessons need, so that they run with no network."""
@@ -161,7 +193,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name that the terminal's encoding lacks
     arguments = sys.argv[1:]
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+    ours = ("-h", "--help", "--version")
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ours):
         arguments = ["start", *arguments]
     try:
         app(arguments, prog_name="tritonlab")

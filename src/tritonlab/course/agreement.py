@@ -35,9 +35,10 @@ def batched_against_single(
     model: Endpoint,
     requests: Sequence[Request],
     same: Callable[[Reply, Reply], bool] = operator.eq,
+    send: Callable[[Endpoint, Request], Reply] = call,
 ) -> Agreement:
     """Send each request by itself, then all at once, and compare the replies, errors included."""
-    alone = [call(model, request) for request in requests]
+    alone = [send(model, request) for request in requests]
     before = live.counters(model)
     together = call_together(model, requests)
     executions = (live.counters(model) - before).batch_sizes.total()

@@ -3,7 +3,7 @@
 import reprlib
 import runpy
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from tritonlab.course.agreement import batched_against_single
 from tritonlab.server import Endpoint
 from tritonlab_tools.client.calls import Reply, Request, call
 
+PATIENCE_SECONDS = 20
 _short = reprlib.Repr()
 _short.maxstring = 80
 
@@ -110,11 +111,19 @@ def load_exercises(lesson: str) -> dict[str, Exercise]:
     return dict(runpy.run_path(str(path))["EXERCISES"])
 
 
+def reply_to(model: Endpoint, request: Request) -> Reply:
+    """An answer or an error. After one request with neither, there is no use in sending more."""
+    reply = call(model, request, timeout=PATIENCE_SECONDS)
+    if reply.status == "DEADLINE_EXCEEDED":
+        raise Wrong(f"Sent {_brief(request.values())}, and got only this: {reply.message}.")
+    return reply
+
+
 def outputs_of(model: Endpoint, request: Request) -> dict[str, Any]:
     """The outputs for a good request, which the learner's model must not refuse."""
-    reply = call(model, request, timeout=20)
+    reply = reply_to(model, request)
     if reply.status != "OK":
-        sent = ", ".join(map(_short.repr, request.values()))
+        sent = _brief(request.values())
         raise Wrong(
             f"Sent {sent}, and the request failed with {reply.status}:\n{reply.message.strip()}\n"
             "Correct what that message names, save, and check again."
@@ -138,7 +147,7 @@ def require_refusal(reply: Reply, what: str) -> None:
 def require_same_in_a_batch(model: Endpoint, requests: Sequence[Request]) -> list[Reply]:
     """The replies to `requests`, which must be the same sent together as sent one by one."""
     for _ in range(3):  # on a busy machine, requests can miss each other
-        agreement = batched_against_single(model, requests)
+        agreement = batched_against_single(model, requests, send=reply_to)
         if agreement.differences:
             raise Wrong(f"An answer depends on its neighbours.\n{agreement.differences[0]}")
         if agreement.shared:
@@ -155,8 +164,12 @@ def result_of(function: Callable[..., Any], *arguments: Any) -> Any:
             "Write the function in the cell above, run that cell, then this one."
         ) from None
     except Exception as error:
-        sent = ", ".join(map(_short.repr, arguments)) or "no arguments"
+        sent = _brief(arguments) or "no arguments"
         raise Wrong(
             f"Called with {sent}, your function raised {type(error).__name__}: {error}\n"
             "Call it yourself in a new cell to see the line."
         ) from None
+
+
+def _brief(values: Iterable[Any]) -> str:
+    return ", ".join(map(_short.repr, values))

@@ -1,7 +1,6 @@
 """The `lab` object that every notebook starts with."""
 
 import os
-import re
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -24,9 +23,11 @@ from tritonlab.course.exercises import (
     Wrong,
     load_exercises,
 )
-from tritonlab.course.progress import record_progress
+from tritonlab.course.progress import describe_progress, record_progress
+from tritonlab.course.restoring import restore
 from tritonlab.course.scratch import Scratch, copy_original
 from tritonlab.course.servers import Servers
+from tritonlab.course.watching import watching
 from tritonlab.course.workspace import is_untouched, open_workspace
 from tritonlab.hardware import describe_hardware
 from tritonlab.server import Endpoint, LoadError
@@ -118,9 +119,20 @@ class Lesson:
         entries = log.entries(self._servers.own(config).log())
         print("\n".join([message for _, message in entries if containing in message][-last:]))
 
-    def scratch(self, model: str, config: str | None = None) -> Scratch:
-        """A throwaway copy of a model, made anew by each call, with `config` as its only config."""
-        return Scratch(self.workspace, self._servers.own_model(model), config)
+    def scratch(self, model: str, config: str | None = None, *, name: str | None = None) -> Scratch:
+        """A throwaway copy of a model, made anew by each call, with `config` as its only config.
+
+        A `name` keeps it apart from other copies of the same model.
+        """
+        return Scratch(self.workspace, self._servers.own_model(model), config, name)
+
+    def restore(self, path: str | Path) -> None:
+        """Bring back the course's copy of a file or a folder. Yours is kept."""
+        print(restore(self.workspace, path))
+
+    def progress(self) -> None:
+        """Print which exercises you have passed, in every lesson."""
+        print(describe_progress(self.workspace))
 
     def original(self, folder: str) -> Path:
         """A fresh copy of one of the course's folders, whatever you have done to yours."""
@@ -161,7 +173,7 @@ class Lesson:
                 self._require_attempt(exercise.folder)
                 remark = exercise.check(Path(os.path.relpath(self.workspace / exercise.folder)))
             elif isinstance(exercise, ModelExercise):
-                remark = exercise.check(self._load_attempt(exercise.model or name, exercise.config))
+                remark = self._check_model(exercise.model or name, exercise)
             elif callable(function):
                 remark = exercise.check(function)
             else:
@@ -170,10 +182,7 @@ class Lesson:
             verdicts.display_verdict(name, verdicts.NOT_ATTEMPTED, str(reason))
         except Wrong as reason:
             self._servers.require_alive()  # a dead server is not the learner's mistake
-            # A model's traceback names the plain-named link that Triton was given.
-            cause = re.sub(r"/\S*/tritonlab-\w+/repository-\d+/", "practice/", str(reason))
-            cause = re.sub(r"\n +/.*/lib/python3\.\d+/.*", "", cause)  # frames of libraries
-            verdicts.display_verdict(name, verdicts.WRONG, f"{cause}\nStuck? lab.hint({name!r})")
+            verdicts.display_verdict(name, verdicts.WRONG, f"{reason}\nStuck? lab.hint({name!r})")
             record_progress(self.workspace, f"{self._number}/{name}", passed=False)
         else:
             detail = f"{remark or ''}\nCompare: lab.answer({name!r})".strip()
@@ -206,9 +215,13 @@ class Lesson:
         if is_untouched(self.workspace, folder):
             raise NotAttempted(f"Edit {folder}/, save (Ctrl+S), and run this cell again.")
 
-    def _load_attempt(self, name: str, config: str | None) -> Endpoint:
+    def _check_model(self, name: str, exercise: ModelExercise) -> str | None:
         self._require_attempt(f"practice/{name}")
-        try:
-            return self.load(name, config)
-        except LoadError as error:
-            raise Wrong(str(error)) from None
+        if not (self.workspace / "practice" / name).is_dir():
+            raise Wrong(f"practice/{name} is gone. Get it back: lab.restore('practice/{name}')")
+        with watching(self._servers.own(exercise.config), name):
+            try:
+                model = self.load(name, exercise.config)
+            except LoadError as error:
+                raise Wrong(str(error)) from None
+            return exercise.check(model)

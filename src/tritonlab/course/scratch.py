@@ -1,6 +1,7 @@
 """Throwaway copies of models, for a lesson to change and break."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -28,11 +29,17 @@ def copy_original(workspace: Path, folder: str) -> Path:
 class Scratch:
     """A fresh copy of the course's own `model`, whatever the learner has done to theirs."""
 
-    def __init__(self, workspace: Path, model: str, config_name: str | None = None) -> None:
+    def __init__(
+        self, workspace: Path, model: str, config_name: str | None = None, name: str | None = None
+    ) -> None:
+        if name is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", str(name)):
+            raise LabError(
+                f"A copy cannot be called {name!r}. Use up to 100 of A-Z, a-z, 0-9, - and _."
+            )
         originals = [material.ROOT / name for name in material.REPOSITORIES]
         self._original = repository.model_folder(originals, model)
         self._workspace = workspace
-        self.name = f"scratch-{model}"
+        self.name = f"scratch-{model if name is None else name}"
         self.folder = workspace / "scratch" / self.name
         shutil.rmtree(self.folder, ignore_errors=True)
         self._files = {
@@ -43,9 +50,9 @@ class Scratch:
             repository.require_config_name([self._original], config_name)
             self._files = {n: f for n, f in self._files.items() if not n.startswith("configs/")}
             self._files["config.pbtxt"] = repository.config_path(self._original, config_name)
-        for name, file in self._files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_bytes(file.read_bytes())
+        for path, file in self._files.items():
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / path).write_bytes(file.read_bytes())
 
     def edit(self, file: str, old: str, new: str) -> None:
         """Make `file` the original with this one change, and display the change."""

@@ -3,16 +3,20 @@
 import hashlib
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
 from filelock import FileLock
 
-from tritonlab import LabError, material
+from tritonlab import LabError, material, stored
+from tritonlab_tools.files import write_file
 
 FORMAT = 1
+LOCK = ".tritonlab.lock"
 MANIFEST = ".tritonlab.json"  # the SHA-256 of each file as we delivered it
 UPDATES = "course-updates"
+_KEPT_BY_RESTORE = re.compile(r"\.mine-\d+(\.ipynb)?$")
 _FOLDERS = (
     "notebooks",
     "model_repository",
@@ -45,51 +49,76 @@ def open_workspace(chosen: str | Path | None = None) -> Path:
         raise LabError(f"{workspace} is the course itself. Choose another folder as the workspace.")
     try:
         workspace.mkdir(parents=True, exist_ok=True)
-        with FileLock(workspace / ".tritonlab.lock"):
-            _update(workspace)
+        course = course_files()
+        # If it is up to date, not even a lock is written, so that it opens on a full disk.
+        if _plan_update(workspace, course) != ({}, _read_manifest(workspace)):
+            with FileLock(workspace / LOCK):
+                _update(workspace, course)
     except OSError as error:
         raise LabError(
             f"Cannot use {error.filename or workspace} for the workspace: {error.strerror}. "
-            "Set TRITONLAB_WORKSPACE to a folder that you can write to."
+            "Make room, or set TRITONLAB_WORKSPACE to a folder that you can write to."
         ) from None
     return workspace
 
 
-def is_untouched(workspace: Path, name: str) -> bool:
-    """Whether everything at `name`, a file or a folder, is as it was delivered."""
+def files_at(workspace: Path, name: str) -> dict[str, bytes]:
+    """The learner's files at `name`, a file or a folder, without what `restore` kept there."""
     path = workspace / name
-    present = {
-        str(file.relative_to(workspace)): _digest(file.read_bytes())
+    return {
+        str(file.relative_to(workspace)): file.read_bytes()
         for file in ([path] if path.is_file() else material.files_in(path))
+        if not _KEPT_BY_RESTORE.search(file.name)
     }
+
+
+def is_untouched(workspace: Path, name: str) -> bool:
+    """Whether everything at `name` is as it was delivered."""
+    present = {file: _digest(content) for file, content in files_at(workspace, name).items()}
     delivered = _read_manifest(workspace).items()
     return present == {
         file: digest for file, digest in delivered if Path(file).is_relative_to(name)
     }
 
 
-def _update(workspace: Path) -> None:
-    delivered = _read_manifest(workspace)
+def _update(workspace: Path, course: dict[str, bytes]) -> None:
+    files, delivered = _plan_update(workspace, course)
+    for path, name in files.items():
+        write_file(path, course[name])  # whole: half a file would look like the learner's edit
+        if path != workspace / name:
+            print(f"Kept your {name}. The course's version is {path}", file=sys.stderr)
+    stored.save(workspace / MANIFEST, FORMAT, {"files": delivered})
+
+
+def _plan_update(
+    workspace: Path, course: dict[str, bytes]
+) -> tuple[dict[Path, str], dict[str, str]]:
+    """Where to write which of the course's files, and the manifest's entries after that."""
+    files, delivered = {}, _read_manifest(workspace)
     cases = list(workspace.glob("repairs/*/"))
-    for name, content in _course_files().items():
+    for name, content in course.items():
         target, new = workspace / name, _digest(content)
-        current = _digest(target.read_bytes()) if target.exists() else None
+        current = _digest(target.read_bytes()) if target.is_file() else None
         if current is None and name in delivered and any(map(target.is_relative_to, cases)):
             continue  # in lesson 14, renaming or removing a file can be the repair
+        if current is None and _is_blocked(target):
+            continue  # something else of the learner's is there: `restore` moves it aside
         if current != new and current in (None, delivered.get(name)):
-            _write(target, content)
+            files[target] = name
         elif current != new and delivered.get(name) != new:
             # Both sides changed it. Named by content, so nothing in there is overwritten either.
             update = workspace / UPDATES / new[:8] / name
             if not update.exists():
-                _write(update, content)
-            print(f"Kept your {name}. The course's version is {update}", file=sys.stderr)
+                files[update] = name
         delivered[name] = new
-    manifest = {"format": FORMAT, "files": delivered}
-    _write(workspace / MANIFEST, json.dumps(manifest, indent=1).encode())
+    return files, delivered
 
 
-def _course_files() -> dict[str, bytes]:
+def _is_blocked(file: Path) -> bool:
+    return file.is_dir() or any(parent.is_file() for parent in file.parents)
+
+
+def course_files() -> dict[str, bytes]:
     files = {}
     for entry in (material.ROOT / name for name in (*_FOLDERS, *_FILES)):
         for path in [entry] if entry.is_file() else material.files_in(entry):
@@ -113,25 +142,11 @@ def _without_outputs(path: Path) -> bytes:
 
 def _read_manifest(workspace: Path) -> dict[str, str]:
     try:
-        manifest = json.loads((workspace / MANIFEST).read_bytes())
-        newer, files = manifest["format"] > FORMAT, manifest.get("files")
-    except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
+        files = stored.load(workspace / MANIFEST, FORMAT, advice="").get("files")
+    except stored.Damaged:
         return {}  # then every file that differs counts as edited, so nothing is lost
-    if newer:
-        raise LabError(
-            f"{workspace} was made by a newer tritonlab. Update tritonlab, "
-            "or set TRITONLAB_WORKSPACE to another folder."
-        )
     return files if isinstance(files, dict) else {}
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _write(path: Path, content: bytes) -> None:
-    # Through a rename: half a file would look like the learner's edit for ever.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)

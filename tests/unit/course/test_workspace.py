@@ -1,8 +1,10 @@
 import json
+import re
 import shutil
 
 import nbformat
 import pytest
+from helpers import python, run
 
 from tritonlab import LabError, material
 from tritonlab.course.workspace import MANIFEST, UPDATES, find_workspace, open_workspace
@@ -91,7 +93,7 @@ def test_a_notebook_finds_the_workspace_that_it_is_in(workspace, monkeypatch):
 def test_the_course_itself_and_a_file_are_refused(course):
     with pytest.raises(LabError, match="the course itself"):
         open_workspace(course)
-    with pytest.raises(LabError, match="Set TRITONLAB_WORKSPACE"):
+    with pytest.raises(LabError, match="set TRITONLAB_WORKSPACE"):
         open_workspace(course / MODEL)
 
 
@@ -103,3 +105,27 @@ def test_a_repair_by_renaming_lasts_until_its_whole_case_is_deleted(tmp_path):
     shutil.rmtree(case)
     open_workspace(tmp_path)
     assert sorted(path.name for path in (case / "shout").iterdir()) == ["config.pbtxt", "v1"]
+
+
+def test_an_up_to_date_workspace_opens_on_a_full_disk(tmp_path):
+    (open_workspace(tmp_path) / MODEL).write_text("mine")
+    code = f"""
+        import resource, signal
+        from tritonlab.course.workspace import open_workspace
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+        open_workspace({str(tmp_path)!r})
+    """
+    assert run(python(code)).stderr == ""
+    (tmp_path / "practice/shout/config.pbtxt").unlink()
+    assert "Make room" in run(python(code)).stderr
+    assert [path.name for path in (tmp_path / "practice/shout").iterdir()] == ["1"]
+
+
+def test_every_link_in_a_workspace_leads_to_something_in_it(tmp_path):
+    workspace, links = open_workspace(tmp_path), []
+    for page in [*workspace.rglob("*.md"), *workspace.glob("notebooks/*.ipynb")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)\s]*\)", page.read_text()):
+            links.append(page.parent / target)
+    assert len(links) > 100
+    assert [link for link in links if not link.exists()] == []
