@@ -18,8 +18,8 @@ inside the server: part of it is compiled into the program that runs your model.
 - **Not at import time.** Triton adds the classes, except `ModelConfig`, only after it has imported
   `model.py`. Use them inside methods, and put `from __future__ import annotations` at the top of a
   file that names them in annotations.
-- **Text is ASCII by default** in a model's process. Give `open()` an `encoding="utf-8"`, and do not
-  `print` callers' text.
+- **Text is ASCII by default** in a model's process, though the course's server switches it to
+  UTF-8. To work anywhere, give `open()` an `encoding="utf-8"`, and log with `Logger`, not `print`.
 
 This page is made from the stubs, and a test compares the stubs with the module in a running server.
 

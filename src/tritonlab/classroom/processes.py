@@ -139,7 +139,8 @@ def _launch(room: Room, role: str, module: list[str], ready: Callable[[], bool])
         "HF_HOME": HF_HOME,
     }
     if room.starts_triton:
-        environment.pop("TRITON_GRPC_URL", None)
+        for name in ("TRITON_GRPC_URL", "TRITON_METRICS_URL"):
+            environment.pop(name, None)
     log = room.folder / f"{role}.log"
     with log.open("ab") as output:
         process = subprocess.Popen(

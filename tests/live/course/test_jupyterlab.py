@@ -4,6 +4,7 @@ import os
 
 import psutil
 import pytest
+import requests
 from browser_helpers import choose, scroll_to
 from helpers import ROOT, Footprint
 from jupyter_helpers import jupyterlab
@@ -47,3 +48,21 @@ def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_wei
         footprint = Footprint(triton.cmdline()[0])
         choose(page, "Kernel", "Shut Down Kernel")
         footprint.assert_gone()
+
+
+def test_jupyter_leaves_no_hidden_folder_in_a_repository(tmp_path, cpu_weights):
+    workspace = tmp_path / "workspace"
+    files = ["repairs/case-1/shout/1/model.py", "repairs/case-3/shout/1/model.py"]
+    with jupyterlab([ROOT / "lab"], workspace) as (url, token), requests.Session() as browser:
+        browser.headers["Authorization"] = f"token {token}"
+        contents = f"{url}/api/contents"
+        assert browser.delete(f"{contents}/repairs/case-3/measurements").ok
+        for file in files:  # two of one name, each with a checkpoint of its own
+            (workspace / file).write_text(file)
+            assert browser.post(f"{contents}/{file}/checkpoints").ok
+        for file in files:
+            (workspace / file).write_text("ruined")
+            assert browser.post(f"{contents}/{file}/checkpoints/checkpoint").ok
+            assert (workspace / file).read_text() == file
+    assert [path.name for path in (workspace / "repairs/case-3").iterdir()] == ["shout"]
+    assert list(workspace.glob("repairs/**/.*")) == []
