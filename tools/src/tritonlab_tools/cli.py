@@ -30,6 +30,18 @@ def _wrong_calls() -> Iterator[None]:
         sys.exit(2)
 
 
+def _require_tritonclient() -> None:
+    # Its generated code refuses a protobuf or grpcio that is older than the one that made it.
+    try:
+        import tritonclient.grpc  # noqa: F401
+    except Exception as error:  # its type differs from one protobuf to the next
+        raise LabError(
+            f"tritonclient does not run with the packages here: {str(error).partition('. ')[0]}.\n"
+            "Run: pip install --upgrade protobuf grpcio\n"
+            "Or leave them as they are, and install tritonlab-tools apart from them, with pipx."
+        ) from None
+
+
 @app.command()
 def doctor(
     path: Annotated[
@@ -39,9 +51,10 @@ def doctor(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of findings.")] = False,
 ) -> None:
     """Check any model repository, with no server. Exits with 1 if it finds an error."""
-    from tritonlab_tools.doctor import examine
-
     with _wrong_calls():
+        _require_tritonclient()
+        from tritonlab_tools.doctor import examine
+
         findings = examine(*path)
     errors = sum(finding.level == "error" for finding in findings)
     if as_json:
@@ -76,9 +89,10 @@ def probe(
     ] = None,
 ) -> None:
     """Test a live model: batched equals single, no leaks, bad and empty input. Sends bad input."""
-    from tritonlab_tools.probe import probe
-
     with _wrong_calls():
+        _require_tritonclient()
+        from tritonlab_tools.probe import probe
+
         report = probe(model, input_data, url=url, tolerance=tolerance, timeout=timeout)
     print(report)
     sys.exit(0 if report.passed else 1)

@@ -190,11 +190,8 @@ def _check_responses(model: Model, source: Source) -> Iterator[Finding]:
     alone = source.stands_alone and len(list(source.path.parent.rglob("*.py"))) == 1
     if not model.message.model_transaction_policy.decoupled:
         if not returns and not sends and alone:
-            text, fix = (
-                "execute returns nothing.",
-                "Return a list, with a response for each request.",
-            )
-            yield error(source.path, execute.lineno, text, fix)
+            fix = "Return a list, with a response for each request."
+            yield error(source.path, execute.lineno, "execute returns nothing.", fix)
         elif not returns and sends and not model.may_complete_itself:
             yield model.config.warning(
                 ("model_transaction_policy",),

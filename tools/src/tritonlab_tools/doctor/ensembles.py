@@ -95,15 +95,10 @@ def _check_wiring(model: Model) -> Iterator[Finding]:
 def _check_steps(model: Model, models: Models, config_name: str | None) -> Iterator[Finding]:
     config, message = model.config, model.message
     batched = message.max_batch_size > 0 or not config.knows("max_batch_size")
-    uses = {
-        t.name: Use(
-            model.name,
-            type_name(t),
-            list(t.reshape.shape if t.HasField("reshape") else t.dims),
-            batched,
-        )
-        for t in [*message.output, *message.input]
-    }
+    uses = {}
+    for tensor in [*message.output, *message.input]:
+        dims = tensor.reshape.shape if tensor.HasField("reshape") else tensor.dims
+        uses[tensor.name] = Use(model.name, type_name(tensor), list(dims), batched)
     reached = models.reached_from(model, config_name)
     for number, step in enumerate(message.ensemble_scheduling.step):
         place, callee = (*STEPS, number), reached.get(step.model_name)

@@ -58,12 +58,11 @@ def _examine(paths: list[Path]) -> Iterator[Finding]:
     for name, folder in folders.items():
         yield from layout.check_config_files(folder)
         names = [file.stem for file in sorted(folder.glob("configs/*.pbtxt"))]
-        if names and not (folder / "config.pbtxt").exists():
+        only_named = names and not (folder / "config.pbtxt").exists()
+        if only_named:
             text = f"It has no config.pbtxt, so it needs --model-config-name {' or '.join(names)}."
             yield warning(folder, 1, text, "Add a config.pbtxt, if it should also load without.")
-        for config_name in (
-            names if names and not (folder / "config.pbtxt").exists() else [None, *names]
-        ):
+        for config_name in names if only_named else [None, *names]:
             yield from _check(models.get(name, config_name), models, config_name)
 
 

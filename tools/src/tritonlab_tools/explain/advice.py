@@ -1,8 +1,10 @@
 """Look a message up in advice.toml, from which docs/troubleshooting.md is made too."""
 
+import glob
 import re
 import sys
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -21,16 +23,8 @@ class Advice:
     general: bool = False  # too loose to pick a failure out of a program's ordinary output
 
     def fits(self, text: str) -> bool:
-        return any(_has_in_order(text, message.split("...")) for message in self.messages)
-
-
-def _has_in_order(text: str, parts: list[str]) -> bool:
-    at = 0
-    for part in parts:
-        if (at := text.find(part, at)) < 0:
-            return False
-        at += len(part)
-    return True
+        patterns = (glob.escape(message).replace("...", "*") for message in self.messages)
+        return any(fnmatchcase(text, f"*{pattern}*") for pattern in patterns)
 
 
 @cache

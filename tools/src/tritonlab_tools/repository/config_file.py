@@ -7,11 +7,10 @@ from typing import Any
 from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig
 
-from tritonlab_tools.errors import LabError
 from tritonlab_tools.files import encoding_of, read_bytes
 from tritonlab_tools.findings import Finding, closest, error, warning
 from tritonlab_tools.repository import BYTE_ORDER_MARKS, MAX_CONFIG_BYTES
-from tritonlab_tools.repository.config_syntax import MAX_DEPTH, Field, TooDeep, read_outline
+from tritonlab_tools.repository.config_syntax import Field, Outline
 
 Place = tuple[str | int, ...]  # such as ("input", 0, "dims"), or ("parameters", KEY)
 PLACEHOLDER = re.compile(r"\$\{(\w*)\}")
@@ -52,15 +51,9 @@ class ConfigFile:
         return warning(self.path, self.line(place), message, fix)
 
     def _read(self) -> None:
-        try:
-            outline = read_outline(self._text())
-        except TooDeep:
-            raise LabError(
-                f"{self.path} nests more than {MAX_DEPTH} levels deep. Is it really a model config?"
-            ) from None
+        outline = Outline(self.path, self._text())
         self.complete = outline.complete and len(outline.faults) <= MAX_FAULTS
-        for fault in outline.faults[:MAX_FAULTS]:
-            self.findings.append(error(self.path, fault.line, fault.message, fault.fix))
+        self.findings += outline.faults[:MAX_FAULTS]
         self._fill(self.message, outline.fields, ())
 
     def _text(self) -> str:

@@ -4,7 +4,11 @@ protobuf's own parser keeps no lines and stops at the first fault, so it is only
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
+
+from tritonlab_tools.errors import LabError
+from tritonlab_tools.findings import Finding, error
 
 MAX_DEPTH = 30
 _TOKEN = re.compile(
@@ -22,13 +26,8 @@ _CLOSING = {"{": "}", "<": ">"}
 _QUOTES = "\"'“”‘’"
 
 
-class BadSyntax(Exception):
-    def __init__(self, line: int, message: str, fix: str) -> None:
-        self.line, self.message, self.fix = line, message, fix
-
-
-class TooDeep(Exception):
-    pass
+class _Broken(Exception):
+    """A fault that hides the rest of the file, with its line, message and fix."""
 
 
 @dataclass
@@ -39,29 +38,19 @@ class Field:
     in_list: bool = False
 
 
-@dataclass
 class Outline:
-    fields: list[Field] = field(default_factory=list)
-    faults: list[BadSyntax] = field(default_factory=list)
-    complete: bool = True  # False after a fault that hides the rest
-
-
-def read_outline(text: str) -> Outline:
-    reader = _Reader(text)
-    try:
-        reader.read_fields(reader.outline.fields, opening="", depth=0)
-    except BadSyntax as fault:
-        reader.outline.faults.append(fault)
-        reader.outline.complete = False
-    return reader.outline
-
-
-class _Reader:
-    def __init__(self, text: str) -> None:
-        self.outline = Outline()
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self.complete = path, True
+        self.fields: list[Field] = []
+        self.faults: list[Finding] = []
         self._matches = _TOKEN.finditer(text)
         self.token, self.line, self._next_line = "", 1, 1
-        self.advance()
+        try:
+            self.advance()
+            self.read_fields(self.fields, opening="", depth=0)
+        except _Broken as fault:
+            self.faults.append(error(path, *fault.args))
+            self.complete = False
 
     def advance(self) -> str:
         """Move on, and return the token that was left. At the end, tokens are empty."""
@@ -88,22 +77,22 @@ class _Reader:
             )
             return ""
         if token in "\"'":
-            raise BadSyntax(self.line, "A quote is never closed.", "Close it on the same line.")
+            raise _Broken(self.line, "A quote is never closed.", "Close it on the same line.")
         return token
 
     def note(self, message: str, fix: str) -> None:
-        self.outline.faults.append(BadSyntax(self.line, message, fix))
+        self.faults.append(error(self.path, self.line, message, fix))
 
     def skip(self, *tokens: str) -> bool:
         return self.token in tokens and bool(self.advance())
 
     def read_fields(self, fields: list[Field], opening: str, depth: int, opened: int = 1) -> None:
         if depth > MAX_DEPTH:
-            raise TooDeep
+            raise LabError(f"{self.path} nests over {MAX_DEPTH} levels deep. Is it a model config?")
         closing = _CLOSING.get(opening, "")
         while self.token != closing:
             if not self.token:
-                raise BadSyntax(opened, f"This {opening} is never closed.", f"Add its {closing}.")
+                raise _Broken(opened, f"This {opening} is never closed.", f"Add its {closing}.")
             if not re.fullmatch(r"[A-Za-z_]\w*", self.token):
                 hint = "Start a comment with #." if self.token == "/" else None
                 raise self.unexpected("a field's name", hint)
@@ -148,7 +137,7 @@ class _Reader:
             parts.append(self.advance())  # strings side by side are one string
         return "".join(parts) if parts[0] == "-" else " ".join(parts)
 
-    def unexpected(self, wanted: str, hint: str | None = None) -> BadSyntax:
+    def unexpected(self, wanted: str, hint: str | None = None) -> _Broken:
         found = repr(self.token[:40]) if self.token else "the end of the file"
         fix = hint or "Correct it, and check the brackets and commas before it."
-        return BadSyntax(self.line, f"Expected {wanted}, but found {found}.", fix)
+        return _Broken(self.line, f"Expected {wanted}, but found {found}.", fix)
