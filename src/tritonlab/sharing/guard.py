@@ -4,6 +4,7 @@ import secrets
 from pathlib import Path
 
 from tritonlab import LabError
+from tritonlab_tools.files import write_file
 
 KEY, GUARD = "key", "guard-options"  # files, beside the shared models
 KEY_HEADER = "instructor-key"
@@ -15,15 +16,13 @@ def guard_options(folder: Path) -> list[str]:
 
 
 def write_guard(folder: Path) -> None:
-    for name in (KEY, GUARD):
-        (folder / name).touch(mode=0o600)
-    key = (folder / KEY).read_text(encoding="utf-8", errors="replace").strip()
-    key = key or secrets.token_hex(16)
+    (folder / KEY).touch(mode=0o600)
+    key = (folder / KEY).read_text("utf-8", errors="replace").strip() or secrets.token_hex(16)
     if not (key.isascii() and key.isalnum() and 16 <= len(key) <= 128):
         raise LabError(
             f"{folder / KEY} must hold 16 to 128 letters and digits. Delete it to get a new key."
         )
-    (folder / KEY).write_text(f"{key}\n", encoding="utf-8")
+    write_file(folder / KEY, f"{key}\n".encode(), 0o600)
     flags = ("--http-restricted-api", "--grpc-restricted-protocol")
     options = "".join(f"{flag}={GUARDED}:{KEY_HEADER}={key}\n" for flag in flags)
-    (folder / GUARD).write_text(options, encoding="utf-8")
+    write_file(folder / GUARD, options.encode(), 0o600)

@@ -12,14 +12,11 @@ from tritonlab.weights.tracks import Track, load_track, models_with_roles, own_t
 from tritonlab_tools import repository
 
 _CACHE = "$TRITONLAB_CACHE/"
-_FOLDER_STARTS = ("/", ".", "$")
-_FIRST_ROLES = ("language-id", "translator")  # those of lessons 01 and 02
 
 
 def prepare_model(folder: Path, track: Track, config_name: str | None = None) -> dict[str, str]:
     """Prepare this model's weights. Returns the parameters that the track overrides, if any."""
-    weights = _weights_of(folder, track, config_name)
-    if weights:
+    if weights := _weights_of(folder, track, config_name):
         prepare(weights)
     return {"weights": weights} if weights == track.weights.get(folder.name) else {}
 
@@ -27,14 +24,14 @@ def prepare_model(folder: Path, track: Track, config_name: str | None = None) ->
 def prepare_local(track: Track) -> None:
     """Prepare the first lessons' models: with a shared server, only the small ones."""
     track = own_track(track)
-    for role in _FIRST_ROLES:
+    for role in ("language-id", "translator"):  # those of lessons 01 and 02
         prepare_model(material.ROOT / "model_repository" / track.models[role], track)
 
 
-def prepare_track(track: Track, thorough: bool = False) -> None:
+def prepare_track(track: Track) -> None:
     """Prepare every model but those of other tracks, under all of its configs."""
     for weights in weights_of_track(track):
-        prepare(weights, thorough)
+        prepare(weights)
 
 
 def prepare(weights: str, thorough: bool = False) -> None:
@@ -42,7 +39,7 @@ def prepare(weights: str, thorough: bool = False) -> None:
     if recipe := _recipe_of(weights):
         name = weights.removeprefix(_CACHE)
         cache.make_once(name, partial(recipe.make, name), recipe.files, thorough)
-    elif weights.startswith(_FOLDER_STARTS):
+    elif weights.startswith(("/", ".", "$")):
         _require_own_folder(as_folder(weights))
     elif "/" in weights:  # anything else is some other model's own use of the name
         hub.download(weights, thorough)
@@ -50,13 +47,11 @@ def prepare(weights: str, thorough: bool = False) -> None:
 
 def find_problem(weights: str) -> str | None:
     """Why `prepare` would have to download or make one of the course's weights."""
-    recipe = _recipe_of(weights)
-    folder = as_folder(weights) if recipe else hub.downloaded(weights)
-    if folder is None or not Path(folder).is_dir():
-        return f"{weights} is missing"
-    if recipe:
-        return cache.find_damage(Path(folder), recipe.files, thorough=True)
-    return next((f"{f} is damaged" for f in hub.damaged_files(Path(folder), thorough=True)), None)
+    if recipe := _recipe_of(weights):
+        return cache.find_damage(as_folder(weights), recipe.files, thorough=True)
+    if not (folder := hub.downloaded(weights)):
+        return f"{weights} is missing, or lacks a file"
+    return "; ".join(f"{file} is damaged" for file in hub.damaged_files(folder, thorough=True))
 
 
 def source_folder(model: str) -> str:
@@ -69,7 +64,8 @@ def source_folder(model: str) -> str:
             "google-t5/t5-small, with @REVISION if you like."
         )
     used = weights_of_track(load_track("cpu"))
-    return hub.download(next((w for w in used if w.lower().startswith(f"{model.lower()}@")), model))
+    pinned = (weights for weights in used if weights.lower().startswith(f"{model.lower()}@"))
+    return str(hub.download(next(pinned, model)))
 
 
 def weights_of_track(track: Track) -> list[str]:

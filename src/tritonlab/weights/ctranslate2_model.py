@@ -5,12 +5,8 @@ import sys
 from ctranslate2.converters import TransformersConverter
 from transformers import AutoTokenizer
 
-
-def convert(source: str, number_type: str, folder: str) -> None:
+if __name__ == "__main__":
+    source, number_type, folder = sys.argv[1:]
     TransformersConverter(source).convert(folder, quantization=number_type, force=True)
     # The model reads this with `tokenizers` alone, and so never has to import PyTorch.
     AutoTokenizer.from_pretrained(source).backend_tokenizer.save(f"{folder}/tokenizer.json")
-
-
-if __name__ == "__main__":
-    convert(*sys.argv[1:])

@@ -11,7 +11,7 @@ from pathlib import Path
 from tritonlab import LabError
 from tritonlab.server.binaries import PYTHON_VERSION
 from tritonlab.settings import cache_folder
-from tritonlab.weights.cache import make_once
+from tritonlab.weights.cache import find_damage, make_once
 
 ARCHIVE = "env.tar.gz"
 LESSON_PACKAGES = ("numpy=1.26", "emoji=2.15")  # what lesson 02 packs, for `fetch` to do ahead
@@ -48,14 +48,9 @@ def pack_environment(*packages: str, python: str = PYTHON_VERSION) -> Path | Non
 
     def make(folder: Path) -> None:
         print("Running these, once. It takes about a minute...", file=sys.stderr)
+        env = {**os.environ, "PYTHONNOUSERSITE": "True"}
         for command in commands:
-            done = subprocess.run(
-                command,
-                cwd=folder,
-                env={**os.environ, "PYTHONNOUSERSITE": "True"},
-                capture_output=True,
-                text=True,
-            )
+            done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
             if done.returncode:
                 raise LabError(
                     f"{Path(command[0]).name} failed:\n{(done.stdout + done.stderr)[-1500:]}\n"
@@ -64,7 +59,9 @@ def pack_environment(*packages: str, python: str = PYTHON_VERSION) -> Path | Non
         shutil.rmtree(folder / "env")
         (folder / ARCHIVE).chmod(0o644)  # conda-pack hides it from a shared cache's other users
 
-    if not conda and not (cache_folder() / name).is_dir():
+    if not conda and (damage := find_damage(cache_folder() / name, [ARCHIVE], thorough=True)):
+        if (cache_folder() / name).exists():
+            print(f"{damage}.", file=sys.stderr)
         print("Skipped: packing needs micromamba, mamba or conda, and this machine has none.")
         return None
     return make_once(name, make, [ARCHIVE], thorough=True) / ARCHIVE

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from safetensors import SafetensorError, safe_open
 
-FASTTEXT_MAGIC = struct.pack("<i", 793712314)
+FASTTEXT_MAGIC, FASTTEXT_CLASSIFIER = struct.pack("<i", 793712314), 3
 
 
 def is_whole(path: Path) -> bool:
@@ -30,19 +30,26 @@ def is_whole(path: Path) -> bool:
                 (start,) = _read(file, "64s")
                 if start.startswith(FASTTEXT_MAGIC):
                     return _fasttext_is_whole(file)
-                return b"Spec\0" not in start or _ctranslate2_is_whole(file)
+                return _ctranslate2_is_whole(file) if b"Spec\0" in start else any(start)
     except (OSError, EOFError, ValueError, struct.error, zlib.error, SafetensorError):
         return False
     return True
 
 
 def _fasttext_is_whole(file: BinaryIO) -> bool:
-    """It ends with a matrix, after that matrix's shape: a row for each label, or each word."""
+    """It ends with a matrix, after that matrix's shape, or else with a quantizer's 256 rows."""
     file.seek(0)
-    columns, words, labels = _read(file, "8x i 56x i i")
-    shape = (labels or words, columns)
-    file.seek(-(16 + 4 * shape[0] * shape[1]), os.SEEK_END)
-    return _read(file, "q q") == shape
+    columns, kind, words, labels = _read(file, "8x i 24x i 28x i i")
+    rows = labels if kind == FASTTEXT_CLASSIFIER else words
+    for header, numbers in [
+        (struct.pack("<2q", rows, columns), rows * columns),
+        (struct.pack("<4i", columns, (columns + 1) // 2, 2, columns % 2 or 2), 256 * columns),
+        (struct.pack("<4i", 1, 1, 1, 1), 256),
+    ]:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 4 * numbers - len(header)))
+        if file.read(len(header)) == header:
+            return True
+    return False
 
 
 def _ctranslate2_is_whole(file: BinaryIO) -> bool:

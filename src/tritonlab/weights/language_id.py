@@ -50,7 +50,7 @@ def train(folder: Path) -> None:
         for sentence in pseudo_sentences(language, chance)
     ]
     chance.shuffle(lines)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as corpus:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder) as corpus:
         corpus.writelines(lines)
         corpus.flush()
         # One thread, so that every machine trains the same model.

@@ -1,10 +1,8 @@
-import re
-
 import pytest
-from helpers import CONFIG, ROOT, tritonlab, write_model
+from helpers import CONFIG, DATA, ROOT, write_model
 
 from tritonlab import LabError, weights
-from tritonlab.weights.cache import make_once
+from tritonlab.weights.recipes import find_recipe
 from tritonlab.weights.tracks import load_track
 from tritonlab_tools import repository
 
@@ -30,18 +28,30 @@ def test_the_gpu_track_swaps_in_metas_model_unless_the_user_chose_another(tmp_pa
     assert prepared == [overrides["weights"], "/my/model"]
 
 
-def test_an_interrupted_build_is_redone_and_a_finished_one_is_not(tmp_path, monkeypatch):
-    monkeypatch.setenv("TRITONLAB_CACHE", str(tmp_path))
+@pytest.mark.parametrize(
+    ("name", "program"),
+    [
+        ("fasttext-small-1", "tritonlab.weights.language_id"),
+        ("ct2-float32/owner/name@main", "tritonlab.weights.ctranslate2_model"),
+        ("ft-fp16/owner/name/2-gpu/", "tritonlab"),
+        *((name, None) for name in ["", "mine", "fasttext-small-1/more", "mine/fasttext-small-1"]),
+        *(
+            (name, None)
+            for name in ["ct2-int8/../..", "ct2-int4/a/b", "ft-fp32/a/b", "ft-fp32/a/b/2"]
+        ),
+    ],
+)
+def test_only_a_whole_and_known_name_has_a_recipe(name, program):
+    recipe = find_recipe(name)
+    assert (recipe and recipe.run[0]) == program
 
-    def interrupted(folder):
-        (folder / "half").touch()
-        raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        make_once("thing", interrupted)
-    made = make_once("thing", lambda folder: (folder / "whole").touch())
-    assert [path.name for path in make_once("thing", interrupted).iterdir()] == ["whole"]
-    assert made == tmp_path / "thing"
+def test_whatever_a_course_config_takes_from_the_cache_has_a_recipe():
+    named = {
+        name for track in ("cpu", "gpu") for name in weights.weights_of_track(load_track(track))
+    }
+    made = [name.removeprefix("$TRITONLAB_CACHE/") for name in named if name.startswith("$")]
+    assert made and [name for name in made if not find_recipe(name)] == []
 
 
 def test_a_missing_folder_is_named(tmp_path):
@@ -49,8 +59,11 @@ def test_a_missing_folder_is_named(tmp_path):
         weights.prepare(str(tmp_path / "absent"))
 
 
-def test_an_unreachable_hub_says_what_to_do(tmp_path, closed_port):
-    environment = {"HF_ENDPOINT": f"http://127.0.0.1:{closed_port}", "HF_HUB_CACHE": tmp_path}
-    done = tritonlab("fetch", env=environment)
-    assert re.search(r"Could not download [\w-]+/[\w-]+@", done.stderr)
-    assert "Traceback" not in done.stderr
+def test_a_cut_file_in_ones_own_folder_is_named_and_left_alone(tmp_path):
+    whole = (DATA / "weights/fasttext/model.bin").read_bytes()
+    (tmp_path / "model.bin").write_bytes(whole)
+    weights.prepare(str(tmp_path))
+    (tmp_path / "model.bin").write_bytes(whole[:-1])
+    with pytest.raises(LabError, match=r"model\.bin is cut short"):
+        weights.prepare(str(tmp_path))
+    assert (tmp_path / "model.bin").read_bytes() == whole[:-1]
