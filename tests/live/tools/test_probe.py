@@ -1,20 +1,15 @@
 """The probe, against faulty and sound models in the real Triton."""
 
-import base64
 import json
 import re
 import shutil
 import sys
 
-import numpy as np
 import pytest
 from helpers import DATA, ROOT, python, run, tritonlab, write_model
-from hypothesis import given
-from hypothesis.extra.numpy import array_shapes, arrays
-from tritonclient.grpc.model_config_pb2 import ModelInput
 
 from tritonlab import LabError
-from tritonlab.bench import Workload
+from tritonlab.bench import Workload, answers, measure
 from tritonlab.course import Lesson
 from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer
@@ -28,7 +23,6 @@ from tritonlab_tools.probe.trial import (
     PRIVATE,
     REPEATS,
 )
-from tritonlab_tools.samples.tensors import read_tensor
 
 TEXTS = ROOT / "repairs/texts.json"
 LAST = "[getattr(self, 'last', ''), setattr(self, 'last', text)][0]"
@@ -122,14 +116,20 @@ def test_a_wrong_call_exits_with_2(server, closed_port):
         assert (done.returncode, cause in done.stderr) == (2, True)
 
 
-@given(arrays(np.int32, array_shapes(min_dims=2, max_dims=2)))
-def test_every_way_to_write_a_tensor_reads_the_same(array):
-    tensor = ModelInput(name="X", data_type="TYPE_INT32", dims=[-1, array.shape[1]])
-    flat, raw = array.ravel().tolist(), base64.b64encode(array.tobytes()).decode()
-    for form in (flat, array.tolist(), {"content": flat, "shape": array.shape}, {"b64": raw}):
-        assert read_tensor(form, tensor).tolist() == array.tolist()
-    with pytest.raises(ValueError, match="must be a list of INT32"):
-        read_tensor([2**31, *flat[1:]], tensor)
+def test_lines_and_a_folder_find_the_same_fault_as_json(server, tmp_path):
+    texts = [step["TEXT"][0] for step in json.loads(TEXTS.read_text())["data"]]
+    (tmp_path / "lines.txt").write_text("\n".join(texts))
+    (tmp_path / "folder").mkdir()
+    for number, text in enumerate(texts):
+        (tmp_path / f"folder/{number}.txt").write_text(text)
+    for name in ("lines.txt", "folder"):
+        assert failed(probe(server.endpoint("case-9"), tmp_path / name)) == {MIXED, PRIVATE}
+
+
+def test_a_workload_reaches_a_text_input_of_any_name(server):
+    model, workload = server.endpoint("case-9"), Workload(["one", "two"])
+    assert answers(model, workload) == ["ONE", "TWO"]
+    assert len(measure(model, workload, requests=4, quiet=True).latencies_ms) == 4
 
 
 def test_the_manuals_tests_run_in_a_users_project(tmp_path):
