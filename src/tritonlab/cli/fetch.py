@@ -19,7 +19,7 @@ def fetch_everything(track_name: str | None, *, check: bool) -> None:
             problems.append(find_damage(packed, [ARCHIVE], thorough=True))
         if any(problems):
             advice = f"Run `./lab fetch --track {track.name}` while there is a network."
-            raise LabError(".\n".join([*filter(None, problems), advice]))
+            raise LabError(".\n  ".join([*filter(None, problems), advice]))
         print(f"The {track.name} track's weights are all here.")
         return
     foreground.stop_on_signals()  # so that it tidies up
