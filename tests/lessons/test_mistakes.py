@@ -21,6 +21,8 @@ from tritonlab.course.exercises import Edit, ModelExercise, Move, folder_of, loa
 from tritonlab.course.workspace import open_workspace
 from tritonlab_tools.client.calls import call
 
+pytestmark = pytest.mark.lessons
+
 EXERCISES = {
     name: (number, exercise)
     for number in material.lessons()
@@ -71,6 +73,7 @@ MODEL_MISTAKES = [
     ("audit", answer_but("audit", "build.sh", "--tp_size 2", "--tp_size 1"), "the one that splits"),
     ("audit", answer_but("audit", "model_repository/tensorrt_llm/config.pbtxt", "FP32", "FP16"), "logits_dtype"),
     ("help-desk", answer_but("help-desk", CONFIG, "priority_queue_policy { key: 2, value { max_queue_size: 3 } }", "default_queue_policy { max_queue_size: 3 }"), "urgent requests were refused"),
+    ("help-desk", answer_but("help-desk", CODE, 'Tensor("TICKET"', 'Tensor("TIKET"'), "TICKET is None"),
     ("trimmer", answer_but("trimmer", CODE, "max(0, len(words) - self.limit)", "1"), "rose by 3"),
     ("trimmer", answer_but("trimmer", CODE, "COUNTER", "GAUGE"), "is a COUNTER"),
     ("case-1", [Edit("shout/" + CONFIG, "_ms", "_microseconds")], "waits 0.05 ms"),
@@ -141,6 +144,7 @@ FUNCTION_MISTAKES = [
     ("rank-files", answer_with("rank-files", "weight.T, ranks", "weight.T, 2"), "one for each rank"),
     ("with-retries", answer_with("with-retries", 'error.status() != "StatusCode.UNAVAILABLE" or ', ""), "Retry only UNAVAILABLE"),
     ("with-retries", answer_with("with-retries", " * 2**attempt * random.uniform(1, 1.5)", ""), "longer each time"),
+    ("with-retries", lambda lid, call, sleep: [sleep(1) for _ in iter(int, 1)], "never ends"),
     ("users-that-fit", lambda lid, cache, token, context, block: cache // (token * context), "Round a user's blocks up"),
     ("word-lists", answer_with("word-lists", "np.cumsum", "np.array"), "FT would read"),
     ("word-lists", answer_with("word-lists", "-1, dtype", "0, dtype"), "and then -1s"),

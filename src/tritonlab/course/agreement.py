@@ -41,10 +41,12 @@ def batched_against_single(
     alone = [send(model, request) for request in requests]
     before = live.counters(model)
     together = call_together(model, requests)
-    executions = (live.counters(model) - before).batch_sizes.total()
+    during = live.counters(model) - before
+    # Not len(requests): one that Triton itself refused never reached the model.
+    shared = 0 < during.batch_sizes.total() < during.answered + during.failed
     differences = [
         Difference(*case)
         for case in zip(requests, alone, together, strict=True)
         if not same(*case[1:])
     ]
-    return Agreement(alone, together, differences, shared=0 < executions < len(requests))
+    return Agreement(alone, together, differences, shared)

@@ -115,7 +115,8 @@ def reply_to(model: Endpoint, request: Request) -> Reply:
     """An answer or an error. After one request with neither, there is no use in sending more."""
     reply = call(model, request, timeout=PATIENCE_SECONDS)
     if reply.status == "DEADLINE_EXCEEDED":
-        raise Wrong(f"Sent {_brief(request.values())}, and got only this: {reply.message}.")
+        sent = _brief(request.values())
+        raise Wrong(f"Sent {sent}, and got no answer in {PATIENCE_SECONDS} s: {reply.message}")
     return reply
 
 

@@ -113,7 +113,9 @@ class Servers:
                 or not server.is_loaded(name)
                 or self._files.get((name, config)) != (files, replaced)
             ):
-                prepared = weights.prepare_model(folder, self._track, config)
+                prepared = weights.prepare_model(
+                    folder, self._track, config, replaced.get("weights")
+                )
                 if replaced and server.is_loaded(name):
                     server.unload(name)  # or there would be two copies in memory for a moment
                 _replace(server, name, prepared | replaced)

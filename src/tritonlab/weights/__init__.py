@@ -14,9 +14,11 @@ from tritonlab_tools import repository
 _CACHE = "$TRITONLAB_CACHE/"
 
 
-def prepare_model(folder: Path, track: Track, config_name: str | None = None) -> dict[str, str]:
-    """Prepare this model's weights. Returns the parameters that the track overrides, if any."""
-    if weights := _weights_of(folder, track, config_name):
+def prepare_model(
+    folder: Path, track: Track, config_name: str | None = None, instead: str | None = None
+) -> dict[str, str]:
+    """Prepare this model's weights, or others `instead`. Returns what the track overrides."""
+    if weights := instead or _weights_of(folder, track, config_name):
         prepare(weights)
     return {"weights": weights} if weights == track.weights.get(folder.name) else {}
 

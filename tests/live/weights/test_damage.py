@@ -57,6 +57,15 @@ def test_a_lesson_does_not_load_cut_weights_that_it_cannot_mend(cache, tmp_path,
         lab.serve(LID)
 
 
+def test_weights_that_replace_the_configs_are_checked_too(cache, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own = (cache / SMALL).rename(tmp_path / "own")
+    lab = Lesson("01", workspace=tmp_path / "workspace")
+    with contextlib.closing(lab), pytest.raises(LabError, match=r"own/model\.bin is cut short"):
+        lab.load(LID, parameters={"weights": own})
+    assert not (cache / SMALL).exists()
+
+
 @pytest.mark.parametrize("command", ["serve", "share", "fetch", "fetch --check"])
 def test_no_command_goes_on_with_cut_weights_that_it_cannot_mend(cache, command):
     (cache / SMALL / CHECKSUMS).unlink()  # as an earlier release made it
