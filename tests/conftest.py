@@ -16,6 +16,14 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(config, items):
+    """NTREX-128 is not part of the project, so its tests run only on request."""
+    if not os.environ.get("TRITONLAB_NTREX"):
+        left_out = [item for item in items if item.get_closest_marker("ntrex")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_settings(tmp_path_factory):
     """Keeps tests away from the user's workspace and from any shared server."""

@@ -1,6 +1,7 @@
 """Small real models, and ways to watch processes."""
 
 import contextlib
+import io
 import os
 import re
 import shutil
@@ -9,11 +10,14 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
+from tritonlab import cli
 from tritonlab.material import ROOT
-from tritonlab_tools.client.calls import call
+from tritonlab.server import live
+from tritonlab_tools.client.calls import burst, call
 from tritonlab_tools.repository import config_path
 
 DATA = ROOT / "tests/data"
@@ -61,6 +65,16 @@ def ask(endpoint, text="hi"):
     reply = call(endpoint, {"IN": text})
     assert reply.status == "OK", reply.message
     return reply.outputs["OUT"][0]
+
+
+def call_in_one_batch(model, requests):
+    """The replies, from a try in which all of the requests shared one execution."""
+    for _ in range(10):
+        before = live.counters(model)
+        replies = burst(model, requests)
+        if (live.counters(model) - before).batch_sizes.total() == 1:
+            return replies
+    raise AssertionError(f"The requests to {model.name} never shared a batch.")
 
 
 def copy_with_config(model, config_name, destination):
@@ -129,3 +143,17 @@ def run(command, env=None, **options):
 
 def tritonlab(*arguments, **options):
     return run([sys.executable, "-m", "tritonlab", *arguments], **options)
+
+
+def tritonlab_here(*arguments):
+    """As `tritonlab`, but in this process, which saves half a second of imports."""
+    command, out, errors = ["tritonlab", *map(str, arguments)], io.StringIO(), io.StringIO()
+    with patch.multiple(sys, argv=command, stdout=out, stderr=errors):
+        try:
+            cli.main()
+        except SystemExit as ending:
+            status = ending.code
+    if isinstance(status, str):  # Python would print it, and exit with 1
+        print(status, file=errors)
+        status = 1
+    return subprocess.CompletedProcess(command, status, out.getvalue(), errors.getvalue())

@@ -98,7 +98,8 @@ def test_with_conda_pip_may_compile_nothing(machine):
 def test_python_finds_the_checkout_by_an_ascii_path(machine):
     machine.lab()
     (pth,) = machine.checkout.rglob("*.pth")
-    assert (pth.parent / pth.read_text("ascii").strip()).resolve() == machine.checkout / "src"
+    folders = [(pth.parent / line).resolve() for line in pth.read_text("ascii").splitlines()]
+    assert folders == [machine.checkout / "src", machine.checkout / "tools/src"]
 
 
 def test_rebuilds_after_a_move(machine):

@@ -2,8 +2,7 @@
 
 from tritonlab.bench.analyzer import perf_analyzer
 from tritonlab.bench.comparison import compare
-from tritonlab.bench.llm import measure_streams
-from tritonlab.bench.measurements import highest_rate, measure, sweep
+from tritonlab.bench.measurements import highest_rate, measure, measure_streams, sweep
 from tritonlab.bench.plots import (
     plot_curves,
     plot_latencies,

@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 
 from tritonlab import LabError
-from tritonlab.bench.flags import Flags, read_flags
+from tritonlab.bench.flags import Flags
 from tritonlab.bench.launcher import perf_analyzer_path
 from tritonlab.bench.progress import progress
 from tritonlab.bench.run import Run
@@ -63,11 +63,11 @@ def execute(
 ) -> tuple[str, list[Run]]:
     """perf_analyzer's own report, and a run for each level that it tried, in that order.
 
-    With `model`, a single run gets that model's counters too.
+    With `model`, a run of a known number of unstreamed requests gets that model's counters too.
     """
     for _ in range(ATTEMPTS):
         try:
-            return _in_turn(read_flags(words), timeout, folder, model)
+            return _in_turn(Flags(words), timeout, folder, model)
         except Stalled:
             print("perf_analyzer lost count of its answers, so it was stopped.", file=sys.stderr)
             cause = "It lost count of its answers: close other programs, and try again."
@@ -102,7 +102,7 @@ def _in_turn(
 def _counted(
     flags: Flags, timeout: float, folder: Path | None, model: Endpoint | None
 ) -> tuple[str, list[Run]]:
-    if model is None:
+    if model is None or not flags.countable:
         return _run(flags, timeout, folder)
     before = live.counters(model)
     report, (run,) = _run(flags, timeout, folder)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
+from functools import partial
 
 from tritonlab.bench import direct, memory, quality
-from tritonlab.bench.measurements import highest_rate, measure, sweep
+from tritonlab.bench.measurements import highest_rate, measure
 from tritonlab.bench.results import Results
 from tritonlab.bench.run import Run
 from tritonlab.bench.rungs import RungResult
@@ -18,6 +19,7 @@ SEARCH_CALLERS, SEARCH_HEADROOM = 64, 1.1
 # Serves the scenario's model under a config name and with these parameters: on a server that is
 # started for it, or at an address.
 Serve = Callable[[str | None, dict[str, str]], AbstractContextManager[EmbeddedServer | Endpoint]]
+Send = Callable[..., Run]  # a rung's requests, at the level of load that it is given
 
 
 def run_scenario(scenario: Scenario, workload: Workload, serve: Serve) -> Results:
@@ -37,12 +39,17 @@ def run_scenario(scenario: Scenario, workload: Workload, serve: Serve) -> Result
                     same = sum(a == b for a, b in zip(answers, first_answers, strict=True))
                     result.same_answers = same / len(answers)
                 load = _as_documents(workload, rung.lines_per_request)
-                _find_best_level(model, load, scenario, rung, result)
+                send = partial(
+                    measure, model, load, requests=rung.requests, distribution=rung.distribution
+                )
+                result.levels = _try_levels(model, load, scenario.p95_budget_ms, rung, send)
+                _repeat_the_best(send, scenario, result)
                 if rung.direct:
                     _against_direct(model, workload, rung.direct, scenario.repeats, result)
                 for _ in range(rung.soak):
                     assert isinstance(server, EmbeddedServer)
-                    _again(model, load, rung, result.runs[0], quiet=bool(result.memory_mb))
+                    best = result.runs[0]
+                    send(concurrency=best.concurrency, rate=best.rate, quiet=bool(result.memory_mb))
                     now, result.peak_memory_mb = memory.megabytes(server.pid)
                     result.memory_mb.append(now)
             except quality.RequestsFailed as failure:
@@ -68,26 +75,19 @@ def _as_documents(workload: Workload, lines: int) -> Workload:
     return replace(workload, texts=["\n".join(workload.sample(lines).texts)], references=())
 
 
-def _find_best_level(
-    model: Endpoint, load: Workload, scenario: Scenario, rung: Rung, result: RungResult
-) -> None:
+def _try_levels(model: Endpoint, load: Workload, budget: int, rung: Rung, send: Send) -> list[Run]:
+    if not rung.search:
+        return [send(concurrency=n) for n in rung.concurrency] + [send(rate=n) for n in rung.rate]
+    # Far above the server's top speed, a search's backlog grows until memory runs out.
+    top = send(concurrency=SEARCH_CALLERS).throughput
+    high = max(rung.search.low, min(rung.search.high, SEARCH_HEADROOM * top))
+    search = {**asdict(rung.search), "high": high, "distribution": rung.distribution}
+    return highest_rate(model, load, budget_ms=budget, **search).runs
+
+
+def _repeat_the_best(send: Send, scenario: Scenario, result: RungResult) -> None:
     """The level with the most throughput whose p95 is within the budget, measured afresh."""
     budget = scenario.p95_budget_ms
-    if rung.search:
-        # Far above the server's top speed, a search's backlog grows until memory runs out.
-        top = measure(model, load, requests=rung.requests, concurrency=SEARCH_CALLERS).throughput
-        high = max(rung.search.low, min(rung.search.high, SEARCH_HEADROOM * top))
-        search = {**asdict(rung.search), "high": high, "distribution": rung.distribution}
-        result.levels = highest_rate(model, load, budget_ms=budget, **search).runs
-    else:
-        result.levels = sweep(
-            model,
-            load,
-            requests=rung.requests,
-            concurrency=rung.concurrency,
-            rate=rung.rate,
-            distribution=rung.distribution,
-        )
     within = [run for run in result.levels if run.percentile(95) <= budget]
     gentlest = min(result.levels, key=lambda run: run.percentile(95))
     for level in sorted(within, key=lambda run: -run.throughput) or [gentlest]:
@@ -95,21 +95,9 @@ def _find_best_level(
         result.levels += result.runs  # repeats that broke the budget stay on record
         result.runs = [level] if len(result.levels) == 1 else []
         while len(result.runs) < scenario.repeats:
-            result.runs.append(_again(model, load, rung, level))
+            result.runs.append(send(concurrency=level.concurrency, rate=level.rate, quiet=True))
         if result.p95_ms <= budget:
             return
-
-
-def _again(model: Endpoint, load: Workload, rung: Rung, run: Run, quiet: bool = True) -> Run:
-    return measure(
-        model,
-        load,
-        requests=rung.requests,
-        concurrency=run.concurrency,
-        rate=run.rate,
-        distribution=rung.distribution,
-        quiet=quiet,
-    )
 
 
 def _against_direct(

@@ -1,16 +1,19 @@
 """Measurements of one model, each made by the real perf_analyzer."""
 
+import json
 import math
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 from tritonlab import LabError
 from tritonlab.bench import analyzer, quality
 from tritonlab.bench.run import Run, readable
-from tritonlab.server import Endpoint
+from tritonlab.bench.streams import StreamRun
+from tritonlab.server import Endpoint, live
 from tritonlab_tools.samples.workload import Workload
 
 MAX_REQUESTS, MAX_CONCURRENCY, TIMEOUT_SECONDS = 200_000, 4096, 3600
@@ -129,6 +132,31 @@ def highest_rate(
     return search
 
 
+def measure_streams(
+    model: Endpoint,
+    prompts: Sequence[str],
+    lengths: Sequence[int],
+    *,
+    concurrency: int,
+    quiet: bool = False,
+) -> StreamRun:
+    """One streamed request for each of `lengths`, which gets exactly that many tokens."""
+    require("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True)
+    require("The number of lengths", len(lengths), concurrency, MAX_REQUESTS)
+    if isinstance(prompts, str) or not prompts:
+        raise LabError("Give the prompts as a list of one or more texts.")
+    requests = [
+        # No token has the id -1, so no answer ends early.
+        {"text_input": [text], "max_tokens": [int(length)], "stream": [True], "end_id": [-1]}
+        for text, length in zip(cycle(prompts), lengths)
+    ]
+    flags = ["--concurrency-range", str(concurrency), "--request-count", str(len(requests))]
+    content = json.dumps({"data": requests})
+    (run,) = _send(model, lambda path: path.write_text(content), ["--streaming", *flags], quiet)
+    assert isinstance(run, StreamRun)
+    return run
+
+
 def _rate_flags(rates: str, distribution: str) -> list[str]:
     if str(distribution).lower() not in DISTRIBUTIONS:
         raise LabError(f"The distribution is {distribution!r}. Use constant or poisson.")
@@ -136,6 +164,17 @@ def _rate_flags(rates: str, distribution: str) -> list[str]:
 
 
 def _analyze(model: Endpoint, sample: Workload, flags: list[str], quiet: bool = False) -> list[Run]:
+    try:
+        return _send(model, sample.for_model(live.config(model)).write, flags, quiet)
+    except analyzer.AnalyzerFailed:
+        # It gives up at the first error, with no figures. Our own client can count them.
+        quality.answers(model, sample, concurrency=16)
+        raise
+
+
+def _send(
+    model: Endpoint, write_input: Callable[[Path], object], flags: list[str], quiet: bool
+) -> list[Run]:
     words = [
         *("-m", model.name, "-i", "grpc", "-u", model.grpc, "--input-data", "input.json"),
         # Without --async it falls behind a rate. With one thread it sends the texts in order.
@@ -144,14 +183,8 @@ def _analyze(model: Endpoint, sample: Workload, flags: list[str], quiet: bool = 
     if not quiet:
         print("$ perf_analyzer", shlex.join(words), flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        sample.write(Path(folder, "input.json"))
-        try:
-            counted = model if "--request-count" in flags else None  # one level, so one run
-            return analyzer.execute(words, TIMEOUT_SECONDS, Path(folder), counted)[1]
-        except analyzer.AnalyzerFailed:
-            # It gives up at the first error, with no figures. Our own client can count them.
-            quality.answers(model, sample, concurrency=16)
-            raise
+        write_input(Path(folder, "input.json"))
+        return analyzer.execute(words, TIMEOUT_SECONDS, Path(folder), model)[1]
 
 
 def require(name: str, value: object, low: float, high: float, whole: bool = False) -> None:

@@ -28,7 +28,7 @@ def plot_latencies(runs: Mapping[str, Run]) -> None:
         axes.vlines(middle, row - 0.22, row + 0.22, color="black")
         axes.text(middle, row - 0.27, f"median {float(f'{middle:.3g}'):g} ms", ha="center")
     labels = [f"{name}\n{run.throughput:,.1f} requests/s" for name, run in runs.items()]
-    axes.set_yticks(range(len(runs)), _plain(labels))
+    axes.set_yticks(range(len(runs)), labels)
     axes.set(xscale="log", ylim=(len(runs) - 0.6, -0.6))
     axes.set_xlabel("Latency of each request, in milliseconds (logarithmic scale)")
     axes.margins(x=0.1)
@@ -40,7 +40,7 @@ def plot_latencies(runs: Mapping[str, Run]) -> None:
 def plot_curves(sweeps: Mapping[str, Sequence[Run]], budget_ms: float | None = None) -> None:
     """p95 latency against throughput: one line for each sweep, one point for each level."""
     (axes,) = _panels(3.6)
-    for name, runs in zip(_plain(sweeps), sweeps.values(), strict=True):
+    for name, runs in sweeps.items():
         runs = sorted(runs, key=lambda run: run.rate or run.concurrency or 0)
         points = [(run.throughput, run.percentile(95)) for run in runs]
         axes.plot(*zip(*points, strict=True), marker="o", label=name)
@@ -74,7 +74,7 @@ def plot_time_spent(runs: Mapping[str, Run] | Iterable[Run]) -> None:
     axes.barh(rows, compute, left=queue, color=BLUE, label="in the model")
     ends = axes.barh(rows, rest, left=queue + compute, color=COLOURS[1], label="elsewhere")
     axes.bar_label(ends, [f"mean batch {run.mean_batch:.1f}" for _, run in pairs], padding=4)
-    axes.set_yticks(rows, _plain(label for label, _ in pairs))
+    axes.set_yticks(rows, [label for label, _ in pairs])
     axes.set(xlabel="Mean time for a request, in milliseconds", xlim=(0, total.max() * 1.25))
     axes.invert_yaxis()
     axes.figure.legend(loc="outside upper center", ncols=3, frameon=False)
@@ -84,7 +84,7 @@ def plot_time_spent(runs: Mapping[str, Run] | Iterable[Run]) -> None:
 def plot_requests(runs: Mapping[str, Run]) -> None:
     """Each request's latency against the time at which it was sent."""
     (axes,) = _panels(3.4)
-    for name, run in zip(_plain(runs), runs.values(), strict=True):
+    for name, run in runs.items():
         axes.plot(run.sent_s, run.latencies_ms, marker="o", markersize=4, linewidth=0.8, label=name)
     axes.set(xlabel="When the request was sent, in seconds", ylabel="Its latency, in milliseconds")
     axes.set_ylim(bottom=0)
@@ -99,7 +99,7 @@ def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
         raise LabError("There are no traces to plot. Switch tracing on, then send the requests.")
     height = sum(0.6 + min(0.17 * len(traces), 4) for traces in timelines.values())
     panels = _panels(0.5 + height, len(timelines))
-    for axes, title, traces in zip(panels, _plain(timelines), timelines.values(), strict=True):
+    for axes, (title, traces) in zip(panels, timelines.items(), strict=True):
         for row, trace in enumerate(traces, start=1):
             colour = COLOURS[(trace.execution - 1) % len(COLOURS)]
             axes.barh(row, trace.started_ms - trace.arrived_ms, left=trace.arrived_ms, color=GREY)
@@ -117,7 +117,7 @@ def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
 def plot_streams(runs: Mapping[str, StreamRun], path: str | Path | None = None) -> None:
     """One row for each request: grey until its first token, then a mark for each token."""
     panels = _panels(0.5 + 2.6 * len(runs), len(runs))
-    for axes, title, run in zip(panels, _plain(runs), runs.values(), strict=True):
+    for axes, (title, run) in zip(panels, runs.items(), strict=True):
         sent, rows = np.array(run.sent_s), range(1, len(run.sent_s) + 1)
         arrivals = [s + np.array(ms) / 1000 for s, ms in zip(sent, run.pieces_ms, strict=True)]
         axes.barh(rows, np.array(run.first_token_ms) / 1000, left=sent, color=GREY)
@@ -146,8 +146,8 @@ def plot_rungs(rungs: list[RungResult], title: str, scored: int, path: str | Pat
             if rung.whole_bleu is not None:
                 scores += f"\n{rung.whole_bleu:.2f} on all"
             axes.text(1.01, row, scores, transform=axes.get_yaxis_transform(), va="center")
-    axes.set_yticks(range(len(rungs)), _plain(rung.name for rung in rungs))
-    axes.set_title(*_plain([title]), loc="left")
+    axes.set_yticks(range(len(rungs)), [rung.name for rung in rungs])
+    axes.set_title(title, loc="left")
     axes.set_xlabel("Lines a second: the median run, and a line from the slowest to the fastest")
     axes.set_xlim(0, 1.7 * max((max(rung.speeds) for rung in rungs), default=1))
     axes.invert_yaxis()
@@ -178,13 +178,13 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _plain(labels: Iterable[str]) -> list[str]:
-    return [str(label).replace("$", r"\$") for label in labels]  # or it would be read as TeX
-
-
 def _finish(path: str | Path | None = None) -> None:
     import matplotlib.pyplot as plt
+    from matplotlib.text import Text
 
+    figure: Any = plt.gcf()
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)  # or a label with two $ would be read as TeX
     if path is None:
         plt.show()
     else:

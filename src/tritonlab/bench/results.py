@@ -6,7 +6,7 @@ from datetime import date
 from importlib import metadata
 from pathlib import Path
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -16,7 +16,6 @@ from tritonlab.bench.run import as_table
 from tritonlab.bench.rungs import RungResult, verdict
 from tritonlab.hardware import describe_hardware
 
-Saved = TypeVar("Saved")
 FORMAT = 1
 MAX_BYTES = 500_000_000
 
@@ -26,8 +25,23 @@ def _versions() -> dict[str, str]:
     return {name: metadata.version(name) for name in names}
 
 
+class Saved:
+    """For a dataclass of results that users keep."""
+
+    def save(self, path: str | Path) -> None:
+        stored.save(path, FORMAT, TypeAdapter(type(self)).dump_python(self, mode="json"))
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        advice = "Name a file from results/."
+        try:
+            return TypeAdapter(cls).validate_python(stored.load(path, FORMAT, advice, MAX_BYTES))
+        except ValidationError:
+            raise LabError(f"{path} holds no benchmark results. {advice}") from None
+
+
 @dataclass(repr=False)
-class Results:
+class Results(Saved):
     title: str
     workload: str
     rungs: list[RungResult]
@@ -51,13 +65,6 @@ class Results:
     def plot(self, path: str | Path | None = None) -> None:
         """Display the rungs as bars, or save that picture."""
         plot_rungs(self.rungs, self.title, self.quality_sample, path)
-
-    def save(self, path: str | Path) -> None:
-        save_json(self, path)
-
-    @staticmethod
-    def load(path: str | Path) -> "Results":
-        return load_json(Results, path)
 
     def __repr__(self) -> str:
         return self.report()
@@ -97,15 +104,3 @@ class Results:
             rounds = ", ".join(f"{mb:,.0f}" for mb in rung.memory_mb)
             notes.append(f"peak memory {rung.peak_memory_mb:,.0f} MB; after each round: {rounds}.")
         return notes
-
-
-def save_json(results: object, path: str | Path) -> None:
-    stored.save(path, FORMAT, TypeAdapter(type(results)).dump_python(results, mode="json"))
-
-
-def load_json(kind: type[Saved], path: str | Path) -> Saved:
-    advice = "Name a file from results/."
-    try:
-        return TypeAdapter(kind).validate_python(stored.load(path, FORMAT, advice, MAX_BYTES))
-    except ValidationError:
-        raise LabError(f"{path} holds no benchmark results. {advice}") from None

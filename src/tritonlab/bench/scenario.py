@@ -16,10 +16,8 @@ MAX_CHARACTERS = 100_000
 Count = Annotated[int, Field(ge=1, le=MAX_REQUESTS, strict=True)]
 Callers = Annotated[int, Field(ge=1, le=MAX_CONCURRENCY, strict=True)]
 Rate = Annotated[float, Field(ge=0.01, le=MAX_REQUESTS, strict=True)]
-_no_other_keys = with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
 
 
-@_no_other_keys
 @dataclass(frozen=True)
 class SearchRange:
     low: Rate
@@ -28,14 +26,12 @@ class SearchRange:
     window: Count
 
 
-@_no_other_keys
 @dataclass(frozen=True)
 class Direct:
     concurrency: Callers  # enough to saturate the server
     prompt: str
 
 
-@_no_other_keys
 @dataclass(frozen=True)
 class Rung:
     name: str
@@ -56,7 +52,7 @@ class Rung:
             raise ValueError("give exactly one of concurrency, rate and search")
 
 
-@_no_other_keys
+@with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))  # for its parts too
 @dataclass(frozen=True)
 class Scenario:
     title: str

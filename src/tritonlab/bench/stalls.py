@@ -26,9 +26,7 @@ class StallWatch:
 
     def __init__(self, flags: Flags) -> None:
         self._flags = flags
-        # Triton counts a decoupled model's request when `execute` returns, long before it ends.
-        countable = flags.requests and not flags.streaming
-        self._at_start = self._answered = _answered(flags) if countable else None
+        self._at_start = self._answered = _answered(flags) if flags.countable else None
         self._cpu_seconds = 0.0
 
     def look(self, process: psutil.Process) -> None:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+_MOMENTS = ("QUEUE_START", "COMPUTE_START", "COMPUTE_END")
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -26,13 +28,7 @@ class Span:
 
 
 def read_traces(records: list[dict[str, Any]], model: str) -> list[Trace]:
-    stamps = _stamps(records)
-    ours = [stamps[record["id"]] for record in records if record.get("model_name") == model]
-    times = sorted(
-        (stamp["QUEUE_START"], stamp["COMPUTE_START"], stamp["COMPUTE_END"])
-        for stamp in ours
-        if "COMPUTE_END" in stamp  # one that was refused, or came from the cache, never ran
-    )
+    times = sorted(request["times"] for request in _ran(records) if request["model_name"] == model)
     # Triton stamps all the requests of one execution with the same start.
     starts = sorted({started for _, started, _ in times})
     numbers = {started: number for number, started in enumerate(starts, start=1)}
@@ -41,26 +37,24 @@ def read_traces(records: list[dict[str, Any]], model: str) -> list[Trace]:
 
 def read_spans(records: list[dict[str, Any]], model: str) -> list[Span]:
     """The slowest request to `model`, and then every request that it made, in order."""
-    stamps = _stamps(records)
-    ran = [r for r in records if "model_name" in r and "COMPUTE_END" in stamps[r["id"]]]
-
-    def times(record: dict[str, Any]) -> list[int]:
-        return [stamps[record["id"]][n] for n in ("QUEUE_START", "COMPUTE_START", "COMPUTE_END")]
-
-    ours = [record for record in ran if record["model_name"] == model]
-    family = sorted(ours, key=lambda record: times(record)[0] - times(record)[2])[:1]
+    ran = _ran(records)
+    ours = [request for request in ran if request["model_name"] == model]
+    family = sorted(ours, key=lambda request: request["times"][0] - request["times"][2])[:1]
     for parent in family:  # grows while we walk it
-        family += [record for record in ran if record.get("parent_id") == parent["id"]]
+        family += [request for request in ran if request.get("parent_id") == parent["id"]]
     return [
-        Span(record["model_name"], *((ns - times(family[0])[0]) / 1e6 for ns in times(record)))
-        for record in sorted(family, key=times)
+        Span(each["model_name"], *((ns - family[0]["times"][0]) / 1e6 for ns in each["times"]))
+        for each in sorted(family, key=lambda request: request["times"])
     ]
 
 
-def _stamps(records: list[dict[str, Any]]) -> dict[int, dict[str, int]]:
+def _ran(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each request's record, with its `times`. One that was refused, or cached, never ran."""
     stamps: dict[int, dict[str, int]] = defaultdict(dict)
     for record in records:
-        stamps[record["id"]] |= {
-            stamp["name"]: stamp["ns"] for stamp in record.get("timestamps", [])
-        }
-    return stamps
+        stamps[record["id"]] |= {each["name"]: each["ns"] for each in record.get("timestamps", [])}
+    return [
+        record | {"times": [stamps[record["id"]][moment] for moment in _MOMENTS]}
+        for record in records
+        if "model_name" in record and stamps[record["id"]].keys() >= set(_MOMENTS)
+    ]

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import psutil
@@ -111,7 +112,7 @@ def check_server(room: Room) -> Iterator[Finding]:
         return
     config_name = variants.config_or_none(room.settings.config_name)
     for name in variants.plan(load_track(room.settings.track), config_name):
-        yield _check_model(Endpoint(name, server.http, server.grpc))
+        yield check_model(Endpoint(name, server.http, server.grpc))
     if requests.post(f"http://{server.http}/v2/repository/index", timeout=30).ok:
         detail = "anyone can load code on the shared Triton. Start it with `share` or compose."
         yield Finding(FAIL, "key", detail)
@@ -119,35 +120,30 @@ def check_server(room: Room) -> Iterator[Finding]:
         yield Finding(OK, "key", "the shared Triton refuses its controls without it")
 
 
-def _check_token_model(model: Endpoint) -> Finding:
-    one = np.ones((1, 1), np.uint32)
-    reply = call(model, dict.fromkeys(("input_ids", "input_lengths", "request_output_len"), one))
-    if reply.status != "OK":
-        return _failed(model, reply.message)
-    return Finding(OK, model.name, f"[1] -> {reply.outputs['output_ids'][0][0]}")
-
-
-def _failed(model: Endpoint, message: str) -> Finding:
-    return Finding(FAIL, model.name, f"{message.strip()} Run `class down`, then `class up`.")
-
-
-def _check_model(model: Endpoint) -> Finding:
+def check_model(model: Endpoint) -> Finding:
     """A real request, because a crashed model still passes its health check."""
+    advice = "Run `class down`, then `class up`."
     try:
         config = live.config(model)
     except LabError:
-        return _failed(model, "it is not loaded.")
+        return Finding(FAIL, model.name, f"it is not loaded. {advice}")
+    request = _sample_request(config)
+    reply = call(model, request)
+    if reply.status != "OK":
+        return Finding(FAIL, model.name, f"{reply.message.strip()} {advice}")
+    sent = request[config["input"][0]["name"]].item()
+    answer = np.array(reply.outputs[config["output"][0]["name"]], dtype=object).squeeze().tolist()
+    return Finding(OK if answer else FAIL, model.name, f"{sent} -> {answer!r}")
+
+
+def _sample_request(config: dict[str, Any]) -> dict[str, Any]:
     if config["input"][0]["name"] == "input_ids":
-        return _check_token_model(model)
+        one = np.ones((1, 1), np.uint32)
+        return dict.fromkeys(("input_ids", "input_lengths", "request_output_len"), one)
     settings = parameters(config)
     into_english = settings.get("target_languages") == "eng" or "translator" in settings
     source, target = ("deu", "eng") if into_english else ("eng", "deu")
     values = {"INPUT_TEXT": _SENTENCES[source], "SRC_LANG": source, "TGT_LANG": target}
     shape = (1, 1) if config["max_batch_size"] else (1,)
     names = [tensor["name"] for tensor in config["input"] if tensor["name"] in values]
-    request = {name: np.full(shape, values[name], dtype=object) for name in names}
-    reply = call(model, request)
-    if reply.status != "OK":
-        return _failed(model, reply.message)
-    answer = np.array(reply.outputs[config["output"][0]["name"]], dtype=object).item()
-    return Finding(OK if answer else FAIL, model.name, f"{values['INPUT_TEXT']} -> {answer!r}")
+    return {name: np.full(shape, values[name], dtype=object) for name in names}

@@ -5,9 +5,8 @@ import time
 from pathlib import Path
 
 from tritonlab import LabError, weights
-from tritonlab.bench.llm import LlmResults
 from tritonlab.bench.results import Results
-from tritonlab.bench.suites.llm import run_llm_benchmark
+from tritonlab.bench.suites.llm import LlmResults, run_llm_benchmark
 from tritonlab.bench.suites.scenarios import run_in_workspace
 from tritonlab.cli import foreground
 from tritonlab.course.workspace import open_workspace

@@ -11,26 +11,32 @@ from helpers import CONFIG, ROOT, eventually, write_model
 from tritonlab import LabError
 from tritonlab.bench import perf_analyzer
 from tritonlab.server import EmbeddedServer, live
+from tritonlab.server.quick_loading import IMPORT_ONCE
 
 LID = "fasttext-language-identification"
 
 
 @pytest.fixture(scope="module")
-def shared_port(cpu_weights):
-    with EmbeddedServer(ROOT / "model_repository", models=[LID]) as server:
-        yield int(server.http.rpartition(":")[2])
+def repository(tmp_path_factory):
+    return tmp_path_factory.mktemp("repository")
 
 
-def test_perf_analyzer_sends_the_requests_that_it_reports(shared_port, capsys):
+@pytest.fixture(scope="module")
+def server(repository, cpu_weights):
+    with EmbeddedServer(
+        ROOT / "model_repository", repository, models=[LID], options=[IMPORT_ONCE]
+    ) as server:
+        yield server
+
+
+def test_perf_analyzer_sends_the_requests_that_it_reports(server, capsys):
     def served():
-        stats = requests.get(f"http://127.0.0.1:{shared_port}/v2/models/{LID}/stats").json()
+        stats = requests.get(f"http://{server.http}/v2/models/{LID}/stats").json()
         return stats["model_stats"][0]["inference_count"]
 
     before = served()
     data = json.dumps(str(ROOT / "data/perf-language-id.json"), ensure_ascii=False)
-    run = perf_analyzer(
-        f"-m {LID} -u 127.0.0.1:{shared_port} --input-data {data} --request-count 30"
-    )
+    run = perf_analyzer(f"-m {LID} -u {server.http} --input-data {data} --request-count 30")
     printed = capsys.readouterr()
     assert len(run.latencies_ms) == 30
     assert served() - before == 30 * (1 + printed.err.count("lost count"))
@@ -38,19 +44,21 @@ def test_perf_analyzer_sends_the_requests_that_it_reports(shared_port, capsys):
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_a_perf_analyzer_that_stalls_after_its_last_answer_is_run_again(tmp_path, protocol):
+def test_a_perf_analyzer_that_stalls_after_its_last_answer_is_run_again(
+    server, repository, monkeypatch, protocol
+):
     def freeze_once_it_has_sent_all():
-        assert eventually(lambda: live.counters(echo).answered)
+        assert eventually(lambda: live.counters(model).answered)
         children = psutil.Process().children()
         next(child for child in children if child.name() == "perf_analyzer").suspend()
 
-    write_model(tmp_path, answer="time.sleep(1)")
-    with EmbeddedServer(tmp_path) as server, ThreadPoolExecutor() as pool:
-        echo = server.load("echo")
+    monkeypatch.setattr("tritonlab.bench.analyzer.LOOK_EVERY_SECONDS", 2)
+    model = server.load(write_model(repository, protocol, answer="time.sleep(1)").name)
+    with ThreadPoolExecutor() as pool:
         pool.submit(freeze_once_it_has_sent_all)
-        flags = f"-m echo -i {protocol} -u {getattr(server, protocol)} --concurrency-range 3"
+        flags = f"-m {protocol} -i {protocol} -u {getattr(server, protocol)} --concurrency-range 3"
         assert len(perf_analyzer(f"{flags} --request-count 3", timeout=60).latencies_ms) == 3
-        assert live.counters(echo).answered == 6
+    assert live.counters(model).answered == 6
 
 
 ANSWERS_LATER = """
@@ -67,35 +75,34 @@ TritonPythonModel.execute = later
 
 
 @pytest.mark.parametrize("decoupled", [False, True])
-def test_a_slow_answer_is_not_taken_for_a_stall(tmp_path, monkeypatch, decoupled):
+def test_a_slow_answer_is_not_taken_for_a_stall(server, repository, monkeypatch, decoupled):
     monkeypatch.setattr("tritonlab.bench.analyzer.LOOK_EVERY_SECONDS", 2)
     config = CONFIG + "model_transaction_policy { decoupled: true }" * decoupled
-    folder = write_model(tmp_path, answer="time.sleep(5)", config=config)
+    folder = write_model(repository, f"slow-{decoupled}", "time.sleep(5)", config=config)
     with (folder / "1/model.py").open("a") as code:
         code.write(ANSWERS_LATER * decoupled)
-    with EmbeddedServer(tmp_path) as server:
-        echo = server.load("echo")
-        flags = f"-m echo -i grpc -u {server.grpc} --async --request-count 1"
-        perf_analyzer(flags + " --streaming" * decoupled)
-        assert live.counters(echo).answered == 1
+    model = server.load(folder.name)
+    flags = f"-m {model.name} -i grpc -u {server.grpc} --async --request-count 1"
+    perf_analyzer(flags + " --streaming" * decoupled)
+    assert live.counters(model).answered == 1
 
 
-def test_an_export_that_a_nan_cuts_short_is_measured_again_or_explained(tmp_path):
+def test_an_export_that_a_nan_cuts_short_is_measured_again_or_explained(server, repository):
     config = CONFIG.replace('"OUT", data_type: TYPE_STRING', '"OUT", data_type: TYPE_FP32')
     for name, number in [("once", 'next(NUMBERS, "1")'), ("always", '"nan"')]:
         number = f"time.sleep(0.3) or {number}"  # too slow for perf_analyzer to lose count
-        folder = write_model(tmp_path, name, number, top='NUMBERS = iter(["nan"])', config=config)
+        folder = write_model(repository, name, number, 'NUMBERS = iter(["nan"])', config=config)
         code = folder / "1/model.py"
         code.write_text(code.read_text().replace("dtype=object", "dtype=np.float32"))
-    with EmbeddedServer(tmp_path, models=["once", "always"]) as server:
-        flags = f"-i grpc -u {server.grpc} --request-count 3"
-        assert len(perf_analyzer(f"-m once {flags}").latencies_ms) == 3
-        assert live.counters(server.endpoint("once")).answered == 6
-        with pytest.raises(LabError, match="cannot write NaN"):
-            perf_analyzer(f"-m always {flags}")
+        server.load(name)
+    flags = f"-i grpc -u {server.grpc} --request-count 3"
+    assert len(perf_analyzer(f"-m once {flags}").latencies_ms) == 3
+    assert live.counters(server.endpoint("once")).answered == 6
+    with pytest.raises(LabError, match="cannot write NaN"):
+        perf_analyzer(f"-m always {flags}")
 
 
 @pytest.mark.parametrize(("flags", "cause"), [("-m nope", "nope"), (f"-m {LID} --nope", "--nope")])
-def test_a_perf_analyzer_failure_raises_with_its_cause(shared_port, flags, cause):
+def test_a_perf_analyzer_failure_raises_with_its_cause(server, flags, cause):
     with pytest.raises(LabError, match=f"(?s)status 99.*{cause}"):
-        perf_analyzer(f"-u 127.0.0.1:{shared_port} {flags}")
+        perf_analyzer(f"-u {server.http} {flags}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from ft_helpers import checkpoint, tiny
-from helpers import DATA, python, run, tritonlab
+from helpers import DATA, python, run, tritonlab, tritonlab_here
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -197,18 +197,20 @@ def test_the_loader_refuses_by_name_what_only_ft_runs(folder):
         loading.load(folder, "T5", 2)
 
 
-def test_the_commands(tmp_path):
+def test_the_commands(tmp_path, monkeypatch):
     tiny("gpt").save_pretrained(tmp_path / "my modèle")
     done = tritonlab("convert", "my modèle", "out", "--tp", "3", "--dtype", "FP16", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    assert tritonlab("validate", "out/3-gpu", cwd=tmp_path).returncode == 0
+    monkeypatch.chdir(tmp_path)
+    assert tritonlab_here("validate", "out/3-gpu").returncode == 0
     for arguments, message in [
         (["validate", "out/3-gpu", "--tp", "6"], "dense.weight.5.bin: missing"),
         (["validate", "out/3-gpu", "--tp", "1"], "converted for tensor-parallel size 3, not 1"),
         (["validate", "out"], "Name out/3-gpu."),
         (["validate", "out/1-gpu"], "no folder out/1-gpu. Name out/3-gpu."),
-        (["convert", "t5 small", "out"], "neither a folder nor a hub id"),
     ]:
-        done = tritonlab(*arguments, cwd=tmp_path)
-        assert (done.returncode, "Traceback" in done.stderr) == (1, False)
-        assert message in done.stdout + done.stderr
+        done = tritonlab_here(*arguments)
+        assert (done.returncode, message in done.stdout + done.stderr) == (1, True)
+    done = tritonlab("convert", "t5 small", "out")
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert "neither a folder nor a hub id" in done.stderr

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from ft_helpers import END, POSITIONS, VOCABULARY, checkpoint, request, tiny, word_list
-from helpers import ROOT, tritonlab
+from helpers import ROOT, call_in_one_batch, tritonlab
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,7 +19,7 @@ from tritonlab.engines.fastertransformer.rows import read_words
 from tritonlab.server import EmbeddedServer, LoadError, live
 from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab_tools import repository
-from tritonlab_tools.client.calls import call, call_together
+from tritonlab_tools.client.calls import call
 
 MODELS = ROOT / material.FT_REPOSITORY
 ORIGINALS = {"t5": tiny("gated"), "gpt": tiny("gpt")}
@@ -199,7 +199,8 @@ def test_batched_equals_single_whatever_the_settings(server):
 def test_a_long_prompt_and_a_long_answer_can_share_a_batch(server):
     requests = [request("gpt", [[3] * (POSITIONS - 1)], 1), request("gpt", [[3]], POSITIONS - 1)]
     for name in ("gpt", "gpt2-pytorch"):
-        assert [r.status for r in call_together(server.endpoint(name), requests)] == ["OK", "OK"]
+        replies = call_in_one_batch(server.endpoint(name), requests)
+        assert [reply.status for reply in replies] == ["OK", "OK"]
 
 
 @pytest.mark.parametrize(
@@ -219,11 +220,16 @@ def test_a_long_prompt_and_a_long_answer_can_share_a_batch(server):
         ("t5", {"bad_words_list": [word_list([[99]])] * 3}, "bad_words_list holds the token 99"),
     ],
 )
-def test_a_bad_request_is_refused_by_name_and_alone(server, kind, settings, message):
-    requests = [request(kind, PROMPTS, **settings), request(kind, PROMPTS)]
-    bad, good = call_together(server.endpoint(kind), requests)
-    assert (bad.status, good.status) == ("INVALID_ARGUMENT", "OK")
-    assert message in bad.message
+def test_a_bad_request_is_refused_by_name(server, kind, settings, message):
+    reply = call(server.endpoint(kind), request(kind, PROMPTS, **settings))
+    assert (reply.status, message in reply.message) == ("INVALID_ARGUMENT", True), reply.message
+
+
+def test_a_bad_request_fails_alone_in_a_batch(server):
+    # Triton batches only requests that have the same optional inputs.
+    requests = [request("gpt", PROMPTS, end_id=end) for end in (VOCABULARY, END)]
+    bad, good = call_in_one_batch(server.endpoint("gpt"), requests)
+    assert (bad.status, good.outputs) == ("INVALID_ARGUMENT", outputs(server, "gpt", PROMPTS))
 
 
 @both
@@ -261,14 +267,11 @@ def test_the_pytorch_baseline_gives_the_same_answers(server):
         reference = call(server.endpoint("gpt"), sent)
         assert reply.status == reference.status
         assert reply.outputs.get("output_ids") == reference.outputs.get("output_ids")
-    assert preflight._check_model(server.endpoint("gpt2-pytorch")).verdict == preflight.OK
+    assert preflight.check_model(server.endpoint("gpt2-pytorch")).verdict == preflight.OK
 
 
-def test_a_parameter_that_it_cannot_honour_stops_the_load():
-    with (
-        EmbeddedServer(MODELS, config_name="cpu", options=[IMPORT_ONCE]) as server,
-        pytest.raises(LoadError, match="data_type is 'fp16', which the CPU reference") as error,
-    ):
+def test_a_parameter_that_it_cannot_honour_stops_the_load(server):
+    with pytest.raises(LoadError, match="data_type is 'fp16', which the CPU reference") as error:
         server.load("t5", parameters={"data_type": "fp16"})
     assert "reference.py" not in str(error.value)
 

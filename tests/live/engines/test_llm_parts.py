@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tritonlab import LabError, weights
-from tritonlab.bench.llm import LlmResults
+from tritonlab.bench.suites.llm import LlmResults
 from tritonlab.engines.tensorrt_llm import kv_bytes_per_token
 from tritonlab.engines.tensorrt_llm.jobs import Job
 from tritonlab.engines.tensorrt_llm.sampling import choose
@@ -83,6 +83,7 @@ def test_whole_pieces_join_to_the_whole_text(text, words, stray):
         if text.is_whole(held):
             joined, held = joined + text.decode(held), []
     assert joined + text.decode(held) == text.decode(tokens)
+    assert text.is_whole(text.encode(f"{words} a"))  # or holding all back would pass
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_the_calculator_gives_the_incidents_bytes():
         (json.dumps(PHI_2), {"dtype": "half"}, "Use one of"),
         (json.dumps(PHI_2 | {"kv_lora_rank": 512}), {}, "does not hold"),
         ("{}", {}, "num_attention_heads"),
-        ("[" * 100_000, {}, "not valid JSON"),
+        ("[" * 100_000, {}, "nests too deeply"),
     ],
     ids=range(5),
 )

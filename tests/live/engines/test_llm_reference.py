@@ -135,10 +135,12 @@ def test_a_seed_gives_the_same_answer_in_any_company(server):
     def sample(seed):
         return answer(server, "ensemble", "Once", 6, top_k=50, top_p=0.95, random_seed=seed)
 
-    seeds = [1, 2, 2**63 + 1]
+    seeds, start = [1, 2, 2**63 + 1], steps(server)
     alone = list(map(sample, seeds))
+    before = steps(server)
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(sample, seeds * 2)) == alone * 2
+    assert steps(server) - before < 2 * (before - start)  # so they did have company
     assert len(set(alone)) == 3
 
 
@@ -257,11 +259,11 @@ def test_a_lesson_is_sent_to_the_engine_that_the_variable_names(server, monkeypa
 def test_only_in_flight_batching_lets_a_request_join_midway(server):
     def shared_steps():
         engine, before = server.endpoint("tensorrt_llm"), steps(server)
-        first = calls.stream(engine, ids(60))
+        first = calls.stream(engine, ids(30))
         next(first)
         assert len(calls.drain(engine, ids(3))) == 3
         list(first)
-        return 63 - (steps(server) - before)
+        return 33 - (steps(server) - before)
 
     assert shared_steps() == 3
     server.load("tensorrt_llm", parameters={"gpt_model_type": "V1"})

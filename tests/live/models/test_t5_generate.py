@@ -1,11 +1,13 @@
 """t5-generate: each request's own settings, and the compiled config."""
 
 import json
+import os
 import runpy
 import shutil
+from unittest.mock import patch
 
 import pytest
-from helpers import ROOT, copy_with_config
+from helpers import ROOT, call_in_one_batch, copy_with_config
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,7 +15,7 @@ from tritonlab.classroom import preflight
 from tritonlab.course.agreement import batched_against_single
 from tritonlab.server import EmbeddedServer, LoadError
 from tritonlab.server.quick_loading import IMPORT_ONCE
-from tritonlab_tools.client.calls import call, call_together
+from tritonlab_tools.client.calls import call
 
 params = runpy.run_path(str(ROOT / "model_repository/t5-generate/1/params.py"))
 SHORT = "translate English to German: The house is small."
@@ -48,7 +50,9 @@ def server(tmp_path_factory, cpu_weights):
     for name, config in [("plain", None), ("compiled", "compiled")]:
         code = copy_with_config("t5-generate", config, models / name) / "1/model.py"
         code.write_text(code.read_text().replace(*NOTE_CALLS) + PYTHON_IN_A_SPACED_FOLDER)
-    with EmbeddedServer(models, models=["plain"], timeout=600, options=[IMPORT_ONCE]) as server:
+    with patch.dict(os.environ, TORCH_LOGS="recompiles"):
+        server = EmbeddedServer(models, models=["plain"], timeout=600, options=[IMPORT_ONCE])
+    with server:
         yield server
 
 
@@ -65,7 +69,7 @@ def test_settings_are_optional_and_take_effect(model):
     assert call(model, {"INPUT_TEXT": [[SHORT]]}).outputs["JSON_OUTPUT"] == [[json.dumps(whole)]]
     hot = {"do_sample": True, "temperature": 2, "max_new_tokens": 8}
     assert len({answer["text"] for answer in answers(model, *[(SHORT, hot)] * 8)}) > 1
-    assert preflight._check_model(model).verdict == preflight.OK
+    assert preflight.check_model(model).verdict == preflight.OK
 
 
 def test_rows_share_a_call_only_when_their_settings_agree(server, model):
@@ -96,7 +100,7 @@ def test_rows_share_a_call_only_when_their_settings_agree(server, model):
 )
 def test_a_bad_request_fails_alone(model, text, raw, message):
     sent = {"INPUT_TEXT": [[text]], "INPUT_PARAMS_JSON": [[raw]]}
-    bad, good = call_together(model, [sent, request((SHORT, {"max_new_tokens": 1}))])
+    bad, good = call_in_one_batch(model, [sent, request((SHORT, {"max_new_tokens": 1}))])
     assert (bad.status, good.status) == ("INVALID_ARGUMENT", "OK")
     assert message in bad.message
 
@@ -135,9 +139,7 @@ def test_batched_equals_single(model):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("g++"), reason="torch.compile needs g++")
-def test_compiled_answers_are_equal_and_nothing_compiles_after_ready(server, model, monkeypatch):
-    monkeypatch.setenv("TORCH_LOGS", "recompiles")
-    server.restart()
+def test_compiled_answers_are_equal_and_nothing_compiles_after_ready(server, model):
     compiled = server.load("compiled")
     ready = len(server.log())
     assert server.log().count("Recompiling function") == 2  # three shapes

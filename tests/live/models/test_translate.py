@@ -113,7 +113,7 @@ def test_documents_do_not_mix_when_they_share_executions(server):
     documents = [[text] for text in [*good, b"\xff", "花真漂亮！"]] + [good[:2], good[1:]]
     requests = [{"INPUT_TEXT": [[text] for text in texts]} for texts in documents]
     agreement = batched_against_single(server.endpoint("translate"), requests * 2)
-    assert agreement.differences == []
+    assert (agreement.shared, agreement.differences) == (True, [])
     assert sum(reply.status == "OK" for reply in agreement.together) == 12
 
 

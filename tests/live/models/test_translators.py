@@ -6,11 +6,12 @@ Seamless's own weights are too large for a test, so nothing here judges its tran
 
 import string
 import sys
+from functools import cache
 
 import pytest
 import torch
 import transformers
-from helpers import ROOT, copy_with_config, run
+from helpers import ROOT, call_in_one_batch, copy_with_config, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,7 +21,7 @@ from tritonlab.course.agreement import batched_against_single
 from tritonlab.doctor import probe
 from tritonlab.server import EmbeddedServer
 from tritonlab.server.quick_loading import IMPORT_ONCE
-from tritonlab_tools.client.calls import call, call_together
+from tritonlab_tools.client.calls import call
 
 VARIANTS = {
     "t5-1": ("t5-translate", "naive-batching"),
@@ -71,19 +72,16 @@ def tiny_seamless(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, tiny_seamless, cpu_weights):
+def served(tmp_path_factory, tiny_seamless, cpu_weights):
+    """A variant's endpoint. It is loaded when it is first asked for."""
     repository = tmp_path_factory.mktemp("repository")
     for name, (model, config_name) in VARIANTS.items():
         copy_with_config(model, config_name, repository / name)
     tiny = {"weights": str(tiny_seamless[0]), "max_output_tokens": "12", "rows_per_call": "3"}
-    with EmbeddedServer(
-        repository, models=[*T5, FLAN], timeout=300, options=[IMPORT_ONCE]
-    ) as server:
-        for name in ("t5-3-float32", "flan-float32"):
-            server.load(name, parameters={"compute_type": "float32"})
-        for name in SEAMLESS:
-            server.load(name, parameters=tiny)
-        yield server
+    changes = dict.fromkeys(SEAMLESS, tiny)
+    changes |= {name: {"compute_type": "float32"} for name in VARIANTS if "float32" in name}
+    with EmbeddedServer(repository, timeout=300, options=[IMPORT_ONCE]) as server:
+        yield cache(lambda name: server.load(name, parameters=changes.get(name)))
 
 
 def request(*rows):
@@ -91,16 +89,16 @@ def request(*rows):
     return {name: [[value] for value in column] for name, column in columns}
 
 
-def translate(server, name, *rows):
-    reply = call(server.endpoint(name), request(*rows))
+def translate(served, name, *rows):
+    reply = call(served(name), request(*rows))
     assert reply.status == "OK", reply.message
     return [text for [text] in reply.outputs["TRANSLATED_TEXT"]]
 
 
 @pytest.mark.parametrize("name", T5)
-def test_t5_translates_each_row_into_its_own_language(server, name):
+def test_t5_translates_each_row_into_its_own_language(served, name):
     text = "The house is small."
-    assert translate(server, name, *((text, "ENG", code) for code in ("deu", "Fra", "ron"))) == [
+    assert translate(served, name, *((text, "ENG", code) for code in ("deu", "Fra", "ron"))) == [
         "Das Haus ist klein.",
         "La maison est petite.",
         "Casa este mică.",
@@ -108,7 +106,7 @@ def test_t5_translates_each_row_into_its_own_language(server, name):
 
 
 @pytest.mark.parametrize("name", SEAMLESS)
-def test_seamless_gives_what_transformers_gives_for_each_pair(server, name, tiny_seamless):
+def test_seamless_gives_what_transformers_gives_for_each_pair(served, name, tiny_seamless):
     _, tokenizer, model = tiny_seamless
 
     def directly(source, target):
@@ -120,7 +118,7 @@ def test_seamless_gives_what_transformers_gives_for_each_pair(server, name, tiny
     meant = [("eng", "deu"), ("eng", "fra"), ("cmn", "deu"), ("fra", "cmn"), ("eng", "cmn_Hant")]
     expected = [directly(*pair) for pair in meant]
     assert len(set(expected)) == len(expected)
-    assert translate(server, name, *(("a", *pair) for pair in sent)) == expected
+    assert translate(served, name, *(("a", *pair) for pair in sent)) == expected
 
 
 def test_seamlesss_tokenizer_loads_from_a_sentencepiece_model():
@@ -129,49 +127,47 @@ def test_seamlesss_tokenizer_loads_from_a_sentencepiece_model():
 
 
 @pytest.mark.parametrize("name", SEAMLESS)
-def test_seamless_takes_1024_tokens_and_no_more(server, name):
+def test_seamless_takes_1024_tokens_and_no_more(served, name):
     # Three tokens surround the letters: the language, a word start and the end.
-    assert call(server.endpoint(name), request(("a" * 1021, "eng", "deu"))).status == "OK"
-    refused = call(server.endpoint(name), request(("a" * 1022, "eng", "deu")))
+    assert call(served(name), request(("a" * 1021, "eng", "deu"))).status == "OK"
+    refused = call(served(name), request(("a" * 1022, "eng", "deu")))
     assert "1025 tokens; the limit is 1024" in refused.message
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_empty_text_is_answered_even_in_an_undetermined_language(server, name):
-    assert translate(server, name, ("", "eng", "deu"), (" \n", "und", "deu")) == ["", ""]
+def test_empty_text_is_answered_even_in_an_undetermined_language(served, name):
+    assert translate(served, name, ("", "eng", "deu"), (" \n", "und", "deu")) == ["", ""]
+
+
+BAD_ROWS = [
+    ((b"caf\xe9", "eng", "deu"), "INPUT_TEXT is not valid UTF-8"),
+    (("Hi.", b"\xff", "deu"), "SRC_LANG is not valid UTF-8"),
+    (("Hi.", "tlh", "deu"), "SRC_LANG 'tlh' is not supported"),
+    (("Hi.", "eng", "日本語"), "TGT_LANG '日本語' is not supported"),
+    (("word " * 600, "eng", "deu"), "tokens; the limit is"),
+    (("a" * 100_001, "eng", "deu"), "the limit is 100000 bytes"),
+]
 
 
 @pytest.mark.parametrize("name", [*T5, *SEAMLESS])
-@pytest.mark.parametrize(
-    ("row", "cause"),
-    [
-        ((b"caf\xe9", "eng", "deu"), "INPUT_TEXT is not valid UTF-8"),
-        (("Hi.", b"\xff", "deu"), "SRC_LANG is not valid UTF-8"),
-        (("Hi.", "tlh", "deu"), "SRC_LANG 'tlh' is not supported"),
-        (("Hi.", "eng", "日本語"), "TGT_LANG '日本語' is not supported"),
-        (("word " * 600, "eng", "deu"), "tokens; the limit is"),
-        (("a" * 100_001, "eng", "deu"), "the limit is 100000 bytes"),
-    ],
-    ids=["text", "code", "source", "target", "tokens", "bytes"],
-)
-def test_a_bad_request_fails_alone(server, name, row, cause):
+def test_bad_requests_fail_alone_in_a_batch(served, name):
     good = [("Yes.", "eng", "deu"), ("Thank you.", "eng", "fra")]
-    alone = [translate(server, name, one)[0] for one in good]
-    first, bad, last = call_together(
-        server.endpoint(name), [request(*good), request(good[0], row), request(good[1])]
-    )
-    assert (bad.status, cause in bad.message) == ("INVALID_ARGUMENT", True), bad.message
+    alone = [translate(served, name, one)[0] for one in good]
+    requests = [request(*good), *(request(good[0], row) for row, _ in BAD_ROWS), request(good[1])]
+    first, *bad, last = call_in_one_batch(served(name), requests)
+    for reply, (_, cause) in zip(bad, BAD_ROWS, strict=True):
+        assert (reply.status, cause in reply.message) == ("INVALID_ARGUMENT", True), reply.message
     assert first.outputs["TRANSLATED_TEXT"] == [[alone[0]], [alone[1]]]
     assert last.outputs["TRANSLATED_TEXT"] == [[alone[1]]]
 
 
-def test_flan_reads_three_languages_in_one_batch(server):
+def test_flan_reads_three_languages_in_one_batch(served):
     rows = [
         ("Das Haus ist klein.", "DEU"),
         ("La maison est petite.", "fra"),
         ("La casa es pequeña.", "spa"),
     ]
-    assert translate(server, FLAN, *((*row, "eng") for row in rows)) == ["The house is small."] * 3
+    assert translate(served, FLAN, *((*row, "eng") for row in rows)) == ["The house is small."] * 3
 
 
 def test_the_two_ctranslate2_models_have_the_same_code():
@@ -180,7 +176,7 @@ def test_the_two_ctranslate2_models_have_the_same_code():
 
 
 @pytest.mark.parametrize("name", ["t5-2", "t5-3-float32", "seamless-2", "flan-float32"])
-def test_batched_equals_single_for_any_mix(server, name):
+def test_batched_equals_single_for_any_mix(served, name):
     texts, sources, targets = (
         ["Yes.", "The house is small.", "I read a book.", ""],
         ["eng"],
@@ -202,7 +198,7 @@ def test_batched_equals_single_for_any_mix(server, name):
     @settings(max_examples=6)
     @given(st.lists(rows, min_size=2, max_size=4))
     def check(batch):
-        agreement = batched_against_single(server.endpoint(name), [request(*r) for r in batch])
+        agreement = batched_against_single(served(name), [request(*r) for r in batch])
         assert agreement.differences == []
         for rows, reply in zip(batch, agreement.together, strict=True):
             if any(row[0] == b"\xff" or row[2] == "tlh" for row in rows):
@@ -220,26 +216,28 @@ def sentences(count, source="eng", target="deu"):
     return Workload.from_file(*files, SRC_LANG=source, TGT_LANG=target).sample(count)
 
 
-def test_every_float32_version_gives_the_same_translations(server):
+def test_every_float32_version_gives_the_same_translations(served):
     first, *others = (
-        answers(server.endpoint(name), sentences(6), concurrency=6)
+        answers(served(name), sentences(6), concurrency=6)
         for name in ("t5-1", "t5-2", "t5-3-float32")
     )
     assert others == [first, first]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "languages"), [("t5-3", ("eng", "deu")), (FLAN, ("deu", "eng"))])
-def test_in_int8_a_batch_changes_at_most_one_answer_in_three(server, name, languages):
+def test_in_int8_a_batch_changes_at_most_one_answer_in_three(served, name, languages):
     requests = [request((text, *languages)) for text in sentences(24, *languages).texts]
-    agreement = batched_against_single(server.endpoint(name), requests)
+    agreement = batched_against_single(served(name), requests)
     assert agreement.shared
     assert len(agreement.differences) <= 8
 
 
-def test_int8_costs_at_most_one_bleu(server):
+@pytest.mark.slow
+def test_int8_costs_at_most_one_bleu(served):
     sample = sentences(150)
     exact, rounded = (
-        bleu(answers(server.endpoint(name), sample, concurrency=150), sample.references)
+        bleu(answers(served(name), sample, concurrency=150), sample.references)
         for name in ("t5-3-float32", "t5-3")
     )
     assert exact > 35
@@ -247,7 +245,7 @@ def test_int8_costs_at_most_one_bleu(server):
 
 
 @pytest.mark.parametrize("name", SEAMLESS)
-def test_seamless_passes_the_probe(server, name, tmp_path):
+def test_seamless_passes_the_probe(served, name, tmp_path):
     texts = ["Good morning.", "The shop is closed.", "We like tea."]
     Workload(texts, inputs={"SRC_LANG": "eng", "TGT_LANG": "deu"}).write(tmp_path / "in.json")
-    assert probe(server.endpoint(name), tmp_path / "in.json")
+    assert probe(served(name), tmp_path / "in.json")

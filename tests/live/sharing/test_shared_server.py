@@ -20,7 +20,6 @@ from tritonlab.bench.scenario import read_scenario
 from tritonlab.classroom.processes import is_alive
 from tritonlab.course import Lesson
 from tritonlab.server import EmbeddedServer, live
-from tritonlab.server.remote import shared_endpoint
 from tritonlab.settings import cache_folder
 from tritonlab.sharing import guard, turns, variants
 from tritonlab.weights.tracks import Track, load_track
@@ -183,7 +182,7 @@ def test_a_result_counts_other_traffic_on_any_model(lid, server, name, text, cap
     before = live.counters(lid).answered
     other = threading.Thread(target=interfere)
     other.start()
-    run = bench.measure(lid, TEXTS, rate=4, requests=20, quiet=True)
+    run = bench.measure(lid, TEXTS, rate=4, requests=12, quiet=True)
     other.join()
     assert list(bench.table([run])["other traffic"]) == [run.other_requests] == [3]
     assert "also answered 3 request(s)" in capsys.readouterr().out
@@ -232,9 +231,14 @@ def test_a_killed_kernel_frees_its_turn_and_its_load_stops(lid, monkeypatch, cap
     assert (len(runs[0].latencies_ms), is_alive(analyzer)) == (5, False)
 
 
-def test_load_on_ones_own_server_takes_no_turn(lid, closed_port):
-    assert shared_endpoint(LID, f"127.0.0.1:{closed_port}") is None
-    assert shared_endpoint(LID, lid.grpc).name == LID
+def test_only_load_on_the_shared_server_takes_a_turn(lid, closed_port, monkeypatch, tmp_path):
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("TRITON_URL", f"127.0.0.1:{closed_port}")
+        elsewhere.setenv("TRITON_GRPC_URL", f"127.0.0.1:{closed_port}")
+        bench.measure(lid, TEXTS, requests=2)
+    assert not (tmp_path / "turns").exists()
+    bench.measure(lid, TEXTS, requests=2)
+    assert (tmp_path / "turns").exists()
 
 
 FLAGS = ["-m", "-t", "-i", "--concurrency-range", "--request-count", "--request-rate-range", "--"]

@@ -94,13 +94,14 @@ def test_bad_input_data_gets_its_cause(file, content, cause):
     ("old", "new", "cause"),
     [
         ("repeats", "Repeats", "Repeats: No such key"),
+        ("soak", "Soak", "rungs no. 5 Soak: No such key"),
         ("[1]", "[1, 0]", "rungs no. 1 concurrency no. 2: Input should be greater"),
         ("concurrency = [1]", "", "exactly one of concurrency, rate and search"),
         ('name = "batching"', 'name = "fast"', "a name of its own"),
         ("5000", "5,000", "line 6"),
         ("5000", "[" * 5000, "nests too deeply"),
     ],
-    ids=["key", "range", "load", "names", "toml", "deep"],
+    ids=["key", "inner key", "range", "load", "names", "toml", "deep"],
 )
 def test_a_bad_scenario_gets_its_cause(file, old, new, cause):
     file.write_text(SCENARIO.replace(old, new, 1))

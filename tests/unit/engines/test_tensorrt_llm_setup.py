@@ -120,7 +120,6 @@ def test_the_audit_finds_each_fault_at_its_line_and_each_fix_removes_one(inciden
 @pytest.mark.parametrize(
     ("script", "world"),
     [
-        (run([*LAUNCH, "phi-2", "--dry-run"]).stdout, None),
         ("mpirun -np 4 /opt/bin/tritonserver", 4),
         (
             "\ufeffcd /app && \\\r\n ./launch_triton_server.py \\\r\n --world_size=3\r\n",
@@ -130,12 +129,19 @@ def test_the_audit_finds_each_fault_at_its_line_and_each_fix_removes_one(inciden
         ("launch_triton_server.py --multi-model", None),
         ("launch_triton_server.py --world_size $RANKS\n# launch_triton_server.py", None),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_the_world_size_is_read_from_any_form_of_launch(incident, script, world):
     (incident / "serve.sh").write_text(script, newline="")
     found = [each.message[:19] for each in audit(incident) if each.file.endswith("serve.sh")]
     assert found == ([f"The world size is {world}"] if world else [])
+
+
+def test_the_launchers_own_command_has_the_right_world_size(incident):
+    script = run([*LAUNCH, "phi-2", "--dry-run"]).stdout
+    (incident / "serve.sh").write_text(script)
+    assert "mpirun" in script
+    assert [each for each in audit(incident) if each.file.endswith("serve.sh")] == []
 
 
 @given(st.lists(st.lists(st.text("ab -=/\"'$", min_size=1), min_size=1), max_size=4), st.text())

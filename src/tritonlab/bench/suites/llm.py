@@ -1,10 +1,16 @@
 """`./lab bench llm`: what batching, and in-flight batching, give the CPU reference runtime."""
 
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
 
 from tritonlab import material, weights
-from tritonlab.bench import memory
-from tritonlab.bench.llm import LlmResults, measure_streams
+from tritonlab.bench import StreamRun, measure_streams, memory, plot_streams, stream_table
+from tritonlab.bench.results import Saved
+from tritonlab.hardware import describe_hardware
 from tritonlab.server import EmbeddedServer
 from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab.weights.tracks import load_track
@@ -12,6 +18,39 @@ from tritonlab_tools.repository import callees
 from tritonlab_tools.samples.workload import Workload
 
 FRONT, ENGINE, STREAMS, PROMPT_WORDS = "tensorrt_llm_bls", "tensorrt_llm", 16, 8
+Load = Literal["1 stream", "16 streams", "mixed, static", "mixed, in-flight"]
+ONE, MANY, STATIC, IN_FLIGHT = get_args(Load)
+
+
+@dataclass(repr=False)
+class LlmResults(Saved):
+    title: str
+    runs: dict[Load, StreamRun]
+    peak_memory_mb: float
+    kind: Literal["llm"] = "llm"
+    date: str = field(default_factory=lambda: str(date.today()))
+    hardware: str = field(default_factory=describe_hardware)
+
+    def __post_init__(self) -> None:
+        answered = [run for run in self.runs.values() if run.pieces_ms and all(run.pieces_ms)]
+        if len(answered) != 4:
+            raise ValueError("there must be four runs, with responses")
+
+    def report(self) -> str:
+        runs = {str(name): run for name, run in self.runs.items()}
+        speed = {name: run.tokens_per_second for name, run in runs.items()}
+        wait = {name: np.percentile(run.first_token_ms, 95) for name, run in runs.items()}
+        lines = [
+            f"{self.title}\n{self.hardware}, {self.date}\n\n{stream_table(runs).to_string()}\n",
+            f"16 streams give {speed[MANY] / speed[ONE]:.1f} times one stream's tokens a second.",
+            f"In-flight batching gives {speed[IN_FLIGHT] / speed[STATIC]:.2f} times static's, and "
+            f"{wait[IN_FLIGHT] / wait[STATIC]:.2f} of its p95 time to first token.",
+            f"Peak memory of Triton and its models: {self.peak_memory_mb:,.0f} MB.",
+        ]
+        return "\n".join(lines)
+
+    def plot(self, path: str | Path) -> None:
+        plot_streams({name: run for name, run in self.runs.items() if "mixed" in name}, path)
 
 
 def run_llm_benchmark(workspace: Path, source: Path | None, *, quick: bool) -> LlmResults:
@@ -38,11 +77,6 @@ def run_llm_benchmark(workspace: Path, source: Path | None, *, quick: bool) -> L
     return LlmResults(
         f"Streaming from the CPU reference runtime{' (quick)' if quick else ''}. "
         f"Mixed: 1 answer in 16 has {long} tokens, and the others {short}.",
-        {
-            "1 stream": one,
-            "16 streams": many,
-            "mixed, static": static,
-            "mixed, in-flight": in_flight,
-        },
+        {ONE: one, MANY: many, STATIC: static, IN_FLIGHT: in_flight},
         peak,
     )

@@ -1,7 +1,7 @@
 """Run a benchmark scenario on a workspace's models."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from tritonlab import LabError, weights
@@ -52,16 +52,13 @@ def run_in_workspace(
             for model in callees.with_called_models([models], [scenario.model], config)
         }
 
-    def serve(config: str | None, parameters: dict[str, str]) -> EmbeddedServer:
-        server = QuickLoadingServer(models, config_name=config, gpu=track.uses_gpu())
-        try:
+    @contextmanager
+    def serve(config: str | None, parameters: dict[str, str]) -> Iterator[EmbeddedServer]:
+        with QuickLoadingServer(models, config_name=config, gpu=track.uses_gpu()) as server:
             for model, override in reversed(overrides[config].items()):
                 own = parameters if model == scenario.model else {}
                 server.load(model, parameters={**override, **own})
-        except BaseException:
-            server.stop()
-            raise
-        return server
+            yield server
 
     return run_scenario(scenario, workload, serve)
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tritonlab.engines.fastertransformer.rows import read_word_lists, require_known, unsupported
+from tritonlab.engines.fastertransformer.rows import read_word_lists, require_known
+from tritonlab.engines.fastertransformer.rows import unsupported as unsupported  # for model files
 
 _SUPPORTED = {
     *("input_ids", "input_lengths", "request_output_len", "end_id", "pad_id", "min_length"),
