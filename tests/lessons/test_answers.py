@@ -3,6 +3,7 @@
 import shutil
 import sys
 
+import psutil
 import pytest
 from helpers import run, tritonlab
 
@@ -31,7 +32,11 @@ def test_the_lessons_below_have_no_network(offline):
 
 
 @pytest.mark.parametrize("number", material.lessons())
-def test_every_answer_passes(offline, number):
+def test_every_answer_passes_and_no_triton_is_left(offline, number, tmp_path):
     lesson = [sys.executable, "-m", "tritonlab", "run", number, "--quick", "--solutions"]
-    done = run([*offline, *lesson])
+    done = run([*offline, *lesson], env={"STARTED_BY": tmp_path})
     assert f"Lesson {number} ran" in done.stdout, done.stderr
+    tritons = [
+        p.info for p in psutil.process_iter(["name", "environ"]) if "triton" in p.info["name"]
+    ]
+    assert str(tmp_path) not in [(each["environ"] or {}).get("STARTED_BY") for each in tritons]
