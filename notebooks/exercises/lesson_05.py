@@ -26,7 +26,7 @@ def check_sign(model: Endpoint) -> None:
         raise Wrong(
             "Under the name `batching`, the live config has no batching. Either Triton fell back "
             "to config.pbtxt, as the file is not exactly practice/sign/configs/batching.pbtxt, "
-            "or that file lacks max_batch_size or dynamic_batching."
+            "or that file lacks dynamic_batching, or a max_batch_size above 0."
         )
     if not config["input"] or not config["output"]:
         raise Wrong("The live config lacks tensors. A named config replaces all of config.pbtxt.")

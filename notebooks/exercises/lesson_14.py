@@ -39,7 +39,15 @@ def check(name: str, tests: tuple[Test, ...], folder: Path) -> None:
 
 
 def require(model: Endpoint, request: dict[str, Any], expected: object) -> None:
-    if (got := outputs_of(model, request).get("RESULT")) != [[expected]]:
+    inputs = [tensor["name"] for tensor in live.config(model)["input"]]
+    if missing := ", ".join(set(request) - set(inputs)):
+        raise Wrong(
+            f"Callers send {missing}, so {model.name}/config.pbtxt must keep that input. "
+            f"Make the change in {model.name}/1/model.py."
+        )
+    if (got := outputs_of(model, request).get("RESULT")) is None:
+        raise Wrong(f"The response has no RESULT. Check its Tensor in {model.name}/1/model.py.")
+    if got != [[expected]]:
         raise Wrong(f"RESULT is {got}, and should be {[[expected]]}.")
 
 
@@ -87,7 +95,7 @@ def passes_the_probe(samples: str) -> Test:
             raise Wrong(f"Keep the model's inputs as they were. {problem}") from None
         for each in report.checks:
             if each.status == "FAILED":
-                raise Wrong(f"This does not hold yet: {each.name}.\n{each.detail}")
+                raise Wrong(f"It still fails the probe's check '{each.name}'.\n{each.detail}")
 
     return test
 
@@ -173,8 +181,8 @@ EXERCISES = dict(
             [
                 "Whom does Triton tell, when an exception leaves execute?",
                 "Catch it inside the loop, so that it concerns one request.",
-                "As in lesson 02: except UnicodeDecodeError, append a response with an error, and "
-                "continue.",
+                "As in lesson 02: except UnicodeDecodeError, append a response with an error whose "
+                "code is pb_utils.TritonError.INVALID_ARG, and continue.",
             ],
             [
                 Edit(

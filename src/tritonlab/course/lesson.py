@@ -223,5 +223,6 @@ class Lesson:
             try:
                 model = self.load(name, exercise.config)
             except LoadError as error:
-                raise Wrong(str(error)) from None
+                afresh = f"To start again from the course's files: lab.restore('practice/{name}')"
+                raise Wrong(f"{error}\n{afresh}") from None
             return exercise.check(model)

@@ -37,7 +37,9 @@ def _course_name(workspace: Path, path: str | Path, course: dict[str, bytes]) ->
     for name in (os.path.normpath(path), os.path.relpath(Path.cwd() / path, workspace)):
         if name in known:
             return name
-    guess = difflib.get_close_matches(str(path), known, n=1, cutoff=0.4) or ["practice/shout"]
+    inner = sorted(name for name in known if "/" in name)  # a whole top folder is too much
+    guess = [name for name in inner if Path(name).name == str(path)]
+    guess += [*difflib.get_close_matches(str(path), inner, n=1), "practice/shout"]
     raise LabError(
         f"The course has no file or folder {str(path)!r}. Give its path in the workspace, "
         f"such as {guess[0]}."

@@ -61,10 +61,11 @@ class Servers:
             return self._serve_engine(model, config)
         # The course's files, not the learner's: the shared server never sees their edits.
         folder = repository.find_models([_COURSE]).get(model)
+        if folder and config is not None:  # a name that only a scratch copy has does not count
+            mine = repository.find_models(self._repositories[:-1]).values()
+            repository.require_config_name(_COURSE.iterdir() if self.shared else mine, config)
         if not self.shared or not folder:
             return self.load(model, config)
-        if config is not None:
-            repository.require_config_name(_COURSE.iterdir(), config)
         try:  # all on one server, or a lesson would compare machines and not configs
             for compared in variants.optional_configs(model):
                 _shared_endpoint(self.shared, folder, compared)

@@ -53,7 +53,8 @@ def excerpt(path: Path, symbol: str | None = None) -> str:
     if path.is_dir():
         return "\n".join([f"{path.name}/", *_tree(path, material.files_in(path))])
     if not path.is_file():
-        raise LabError(f"There is no file {path}. Paths start at {Path.cwd()}.")
+        ours = f" Get it back: lab.restore('{path}')" if (material.ROOT / path).exists() else ""
+        raise LabError(f"There is no file {path}. Paths start at {Path.cwd()}.{ours}")
     if path.stat().st_size > MAX_BYTES:
         raise LabError(f"{path} is over {MAX_BYTES:,} bytes, too long to show. Open it instead.")
     text = path.read_text(encoding="utf-8-sig", errors="replace")

@@ -6,7 +6,8 @@ import psutil
 import pytest
 from helpers import eventually
 
-from tritonlab.course import Lesson, exercises, servers
+from tritonlab import LabError
+from tritonlab.course import Lesson, exercises, servers, show
 from tritonlab.course.exercises import Edit, Move
 from tritonlab_tools.client.calls import call
 
@@ -82,6 +83,20 @@ def test_a_deleted_model_says_how_to_get_it_back(lab, capsys):
     shutil.rmtree(lab.workspace / "practice/count-characters")
     lab.check("count-characters")
     assert "lab.restore(" in capsys.readouterr().out
+
+
+def test_a_deleted_file_says_how_to_get_it_back(lab, capsys):
+    assert "lab.restore('practice/count-characters')" in verdict(lab, capsys, Move(CODE, "1/x.py"))
+    change(lab, "practice/hello", Move("1"))
+    with pytest.raises(LabError, match=r"lab\.restore\('practice/hello/1/model\.py'\)"):
+        show("practice/hello/1/model.py")
+
+
+def test_a_config_name_that_only_a_scratch_copy_has_is_refused(lab):
+    configs = lab.scratch("language-id").folder / "configs"
+    (configs / "batching.pbtxt").rename(configs / "Batching.pbtxt")
+    with pytest.raises(LabError, match="These exist: batching"):
+        lab.serve("language-id", "Batching")
 
 
 def test_a_case_names_its_own_file(lab, capsys):

@@ -66,6 +66,12 @@ def test_only_the_courses_own_paths_are_restored(workspace, path):
         restore(workspace, path)
 
 
+@pytest.mark.parametrize(("typed", "meant"), [("price", "price"), ("practice/helo", "hello")])
+def test_a_near_miss_suggests_one_model_and_never_a_whole_repository(workspace, typed, meant):
+    with pytest.raises(LabError, match=rf"such as practice/{meant}\.$"):
+        restore(workspace, typed)
+
+
 def test_progress_counts_passes_and_lists_the_lessons_that_are_begun(workspace):
     record_progress(workspace, "01/language-of", passed=True)
     record_progress(workspace, "01/count-characters", passed=False)

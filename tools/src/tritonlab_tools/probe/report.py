@@ -1,5 +1,6 @@
 """What the probe found, and a script that shows a fault again."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -64,10 +65,18 @@ class Report:
 
 
 def brief(given: Sample | Reply) -> str:
-    if isinstance(given, Reply):
-        text = str(given.outputs) if given.status == "OK" else f"{given.status}: {given.message}"
-    else:
-        text = str({name: array.tolist() for name, array in given.items()})
+    if not isinstance(given, Reply):
+        return _short(str({name: array.tolist() for name, array in given.items()}))
+    if given.status == "OK":
+        return _short(str(given.outputs))
+    cause = re.sub("^Failed to process the request.*?, message: ", "", given.message)
+    frame = re.search(r"/([^/\n]+/\d+/[^/\n]+\.py)\((\d+)\)", cause)  # the innermost in a model
+    return _short(f"{given.status}: {cause}") + (
+        f" (in {frame[1]}, line {frame[2]})" if frame else ""
+    )
+
+
+def _short(text: str) -> str:
     text = text.partition("\n")[0]
     return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}..."
 

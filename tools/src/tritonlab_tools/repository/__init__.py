@@ -88,7 +88,8 @@ def read_config(folder: Path, config_name: str | None = None) -> dict[str, Any]:
     try:
         config = text_format.Parse(text, ModelConfig())
     except text_format.ParseError as error:
-        advice = "Use straight quotes." if re.search("[“”‘’]", str(error)) else "Correct that line."
+        curly = re.search("[“”‘’]", str(error))
+        advice = "Use straight quotes." if curly else "Correct that line, or the one before it."
         raise LoadError(f"{path}:{str(error)[:500]}\n{advice}") from None
     as_json: dict[str, Any] = json_format.MessageToDict(config, preserving_proto_field_name=True)
     return as_json
