@@ -5,6 +5,8 @@ import json
 import pytest
 from helpers import ROOT, tritonlab, tritonlab_here
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_command_runs_a_scenario_and_saves_results_that_open_again(tmp_path, cpu_weights):
     (tmp_path / "mine.txt").write_bytes("Où est la gare ?\r\n\r\nDanke.\r\n".encode("utf-8-sig"))
@@ -27,13 +29,11 @@ def test_the_command_runs_a_scenario_and_saves_results_that_open_again(tmp_path,
     assert ("closed" in again, again in done.stdout) == (True, True)
 
 
-@pytest.mark.slow
 def test_the_documents_scenario_runs_from_end_to_end(cpu_weights):
     done = tritonlab("bench", "documents", "--quick")
     assert (done.returncode, "440 lines" in done.stdout) == (0, True), done.stderr
 
 
-@pytest.mark.slow
 def test_the_ladder_runs_from_end_to_end(cpu_weights, tmp_path):
     for language in ("eng", "deu"):  # few, since two rungs translate all of them
         lines = (ROOT / f"data/sentences/{language}.txt").read_text().splitlines()

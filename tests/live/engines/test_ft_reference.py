@@ -21,6 +21,8 @@ from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab_tools import repository
 from tritonlab_tools.client.calls import call
 
+pytestmark = pytest.mark.slow
+
 MODELS = ROOT / material.FT_REPOSITORY
 ORIGINALS = {"t5": tiny("gated"), "gpt": tiny("gpt")}
 PROMPTS = [[7, 20, 33, 4, 12, 9], [15], [40, 41, 8]]
@@ -299,7 +301,6 @@ def test_lessons_and_their_load_go_to_the_engines_address(server, monkeypatch, t
         lab.close()
 
 
-@pytest.mark.slow
 def test_the_benchmark_scores_both_tensor_parallel_sizes_alike():
     done = tritonlab("bench", "ft-bleu", "--quick")
     assert done.returncode == 0, done.stderr

@@ -20,6 +20,8 @@ from tritonlab.weights.tracks import load_track
 from tritonlab_tools import repository
 from tritonlab_tools.client import calls
 
+pytestmark = pytest.mark.slow
+
 MODELS = ROOT / material.LLM_REPOSITORY
 FRONTS = ["ensemble", "tensorrt_llm_bls"]
 CHINESE = "你好，世界！🐙 " * 3
