@@ -194,7 +194,8 @@ class EmbeddedServer:
             network.require_free(self._port)
             self._process = Process(self._repositories, self._port, options, gpu=self._gpu)
             try:
-                self._wait(self._is_listening, "Triton did not start", 0, self._timeout)
+                # Listing sockets takes milliseconds, from cores that the models need to load.
+                self._wait(self._is_listening, "Triton did not start", 0, self._timeout, pause=0.1)
                 break
             except BaseException as error:
                 self._process.stop()
@@ -256,7 +257,9 @@ class EmbeddedServer:
             cause = log.root_cause(self._process.log(since)) or answer
             raise LoadError(f"{failure}:\n{cause}\nCorrect that, then load the model again.")
 
-    def _wait(self, done: Callable[[], bool], failure: str, since: int, limit: float) -> None:
+    def _wait(
+        self, done: Callable[[], bool], failure: str, since: int, limit: float, pause: float = 0.02
+    ) -> None:
         deadline = time.monotonic() + limit
         while not done():
             running = self.running  # before the log is read, so that its last words are there
@@ -272,7 +275,7 @@ class EmbeddedServer:
                     "Look for something that blocks in initialize() or in the model's imports. "
                     "If the model is only slow, raise TRITONLAB_LOAD_TIMEOUT."
                 )
-            time.sleep(0.02)
+            time.sleep(pause)
 
 
 def _mark_as_changed(folder: Path) -> bool:
