@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from tritonlab.course.exercises import (
+    PATIENCE_SECONDS,
     CellExercise,
     Edit,
     ModelExercise,
@@ -30,9 +31,8 @@ def check_to_german(to_german: Callable[[str], object]) -> None:
 
 
 def check_shout(model: Endpoint) -> str:
-    first, bad, last = call_together(
-        model, [{"INPUT_TEXT": [[text]]} for text in ("one", b"caf\xe9", "três")], timeout=20
-    )
+    requests = [{"INPUT_TEXT": [[text]]} for text in ("one", b"caf\xe9", "três")]
+    first, bad, last = call_together(model, requests, timeout=PATIENCE_SECONDS)
     if "must derive from BaseException" in bad.message:
         raise Wrong(
             "TritonError is not an exception, so it cannot be raised. "

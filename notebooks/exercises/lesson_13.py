@@ -12,6 +12,7 @@ import tritonclient.grpc as grpcclient
 from tritonclient.utils import InferenceServerException
 
 from tritonlab.course.exercises import (
+    PATIENCE_SECONDS,
     CellExercise,
     Edit,
     ModelExercise,
@@ -37,7 +38,9 @@ def tickets(model: Endpoint, priorities: list[int]) -> list[int | None]:
             def note(result: Any, error: Any, answer: Future[Any] = answer) -> None:
                 answer.set_result(error or result)  # no more: in this thread, a failure is lost
 
-            client.async_infer(model.name, inputs, note, priority=priority, client_timeout=20)
+            client.async_infer(
+                model.name, inputs, note, priority=priority, client_timeout=PATIENCE_SECONDS
+            )
             time.sleep(0.05 if len(answers) == 1 else 0)
         return [ticket_in(answer.result()) for answer in answers[1:]]
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from tritonlab.bench import direct, memory, quality
-from tritonlab.bench.measurements import highest_rate, measure
+from tritonlab.bench.measurements import highest_rate, measure, sweep
 from tritonlab.bench.results import Results
 from tritonlab.bench.run import Run
 from tritonlab.bench.rungs import RungResult
@@ -77,7 +77,14 @@ def _as_documents(workload: Workload, lines: int) -> Workload:
 
 def _try_levels(model: Endpoint, load: Workload, budget: int, rung: Rung, send: Send) -> list[Run]:
     if not rung.search:
-        return [send(concurrency=n) for n in rung.concurrency] + [send(rate=n) for n in rung.rate]
+        return sweep(
+            model,
+            load,
+            requests=rung.requests,
+            concurrency=rung.concurrency,
+            rate=rung.rate,
+            distribution=rung.distribution,
+        )
     # Far above the server's top speed, a search's backlog grows until memory runs out.
     top = send(concurrency=SEARCH_CALLERS).throughput
     high = max(rung.search.low, min(rung.search.high, SEARCH_HEADROOM * top))
