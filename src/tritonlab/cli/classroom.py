@@ -16,7 +16,6 @@ app = typer.Typer(
 
 @app.command()
 def up(
-    context: typer.Context,  # options that are named after a field of Settings are read from it
     roster: Annotated[Path | None, typer.Argument(help="A CSV file of names or emails.")] = None,
     seats: Annotated[
         int, typer.Option(min=0, max=200, show_default=False, help="At least this many in all.")
@@ -42,8 +41,8 @@ def up(
     ] = None,
     config_name: ConfigName = None,
     cores: Annotated[int | None, typer.Option(min=1, max=256, help="A seat's. Default: 2.")] = None,
-    memory_gb: Annotated[
-        float | None, typer.Option("--memory", min=0.5, max=1024, help="A seat's GB. Default: 3.")
+    memory: Annotated[
+        float | None, typer.Option(min=0.5, max=1024, help="A seat's, in GB. Default: 3.")
     ] = None,
     quick: Annotated[
         bool | None, typer.Option("--quick/--full", help="Smaller samples in lessons, or not.")
@@ -66,7 +65,7 @@ def up(
 ) -> None:
     """Start the class, or add seats to it. Settings that you leave out stay as they were."""
     from tritonlab.classroom.opening import get_ready, open_room, plan_room
-    from tritonlab.classroom.room import Settings, class_folder
+    from tritonlab.classroom.room import class_folder
     from tritonlab.classroom.roster import Named, read_roster
     from tritonlab.classroom.status import planned_seats, welcome
     from tritonlab.cli.fetch import fetch_everything
@@ -79,9 +78,22 @@ def up(
         raise LabError("Columns belong to a roster. Name its file too: `class up roster.csv ...`.")
     named = Named(name_column or (), email_column, login_column)
     tls = (certificate, key) if certificate and key else None
-    people = read_roster(roster, named, print) if roster else []
-    chosen = {name: value for name, value in context.params.items() if hasattr(Settings, name)}
-    room = plan_room(class_folder(), seats, people, tls, **chosen)
+    room = plan_room(
+        class_folder(),
+        seats,
+        read_roster(roster, named, print) if roster else [],
+        tls,
+        processes=processes,
+        track=track,
+        config_name=config_name,
+        cores=cores,
+        memory_gb=memory,
+        quick=quick,
+        turn_seconds=turn_seconds,
+        turn_callers=turn_callers,
+        port=port,
+        address=address,
+    )
     if dry_run:
         print(f"\n{planned_seats(room)}\n\nNothing was changed. To go ahead, leave out --dry-run.")
         return

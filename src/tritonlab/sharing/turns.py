@@ -69,12 +69,10 @@ def _ticket(folder: Path, label: str) -> Iterator[Path]:
             held.callback(draft.unlink, missing_ok=True)
             fcntl.flock(file, fcntl.LOCK_EX)
             print(label, end="", file=file, flush=True)
-            held.callback(os.close, door := os.open(folder, os.O_RDONLY))
-            fcntl.flock(door, fcntl.LOCK_EX)  # so that numbers are given out one at a time
-            numbers = (path.name.partition("-")[0] for path in folder.glob("*.ticket"))
-            last = max(map(int, filter(str.isdecimal, numbers)), default=0)
-            mine = draft.rename(folder / f"{last + 1:09}-{draft.name}.ticket")
-            fcntl.flock(door, fcntl.LOCK_UN)
+            with _one_at_a_time(folder):
+                numbers = (path.name.partition("-")[0] for path in folder.glob("*.ticket"))
+                last = max(map(int, filter(str.isdecimal, numbers)), default=0)
+                mine = draft.rename(folder / f"{last + 1:09}-{draft.name}.ticket")
         except OSError as error:
             raise LabError(
                 f"Cannot queue for a turn in {folder}: {error.strerror}. "
@@ -82,6 +80,16 @@ def _ticket(folder: Path, label: str) -> Iterator[Path]:
             ) from None
         held.callback(mine.unlink, missing_ok=True)
         yield mine
+
+
+@contextlib.contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _wait(mine: Path, patience: float, waiting: Callable[[list[str]], None]) -> None:
