@@ -11,6 +11,7 @@ dependencies:
   - pytorch-cpu=2.13
   - mpmath=1.3  # PyTorch needs sympy, whose PyPI build refuses later ones
   - fasttext=0.9.2
+  - llama.cpp=9222=cpu*  # engines/llama_cpp/ declares this build's C structures
   - configurable-http-proxy=5.2  # JupyterHub's front door, for ./lab class
   # For the tests.
   - docker-compose=5.5
