@@ -10,7 +10,8 @@ IN_CHECKOUT = not (PACKAGE / "course_files").is_dir()
 ROOT = PACKAGE.parents[1] if IN_CHECKOUT else PACKAGE / "course_files"
 FT_REPOSITORY = "engines/fastertransformer/model_repository"
 LLM_REPOSITORY = "engines/tensorrt_llm/model_repository"
-REPOSITORIES = ("model_repository", FT_REPOSITORY, LLM_REPOSITORY, "practice")
+LLAMA_CPP_REPOSITORY = "engines/llama_cpp/model_repository"
+REPOSITORIES = ("model_repository", FT_REPOSITORY, LLM_REPOSITORY, LLAMA_CPP_REPOSITORY, "practice")
 POINTER = ".from"  # FILE.from says where the course makes FILE
 
 
