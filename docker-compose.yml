@@ -3,6 +3,7 @@
 # docker compose --profile cpu up    JupyterLab alone, with no GPU: for macOS and Windows
 # docker compose --profile fastertransformer up    the first, with that engine too; or `gptj`
 # docker compose --profile tensorrt-llm up         TensorRT-LLM and JupyterLab; `phi-2` for two GPUs
+# docker compose --profile vllm up   vLLM and JupyterLab
 # ./lab class up                     the `class` profile: JupyterHub in place of JupyterLab
 #
 # Settings are in .env.example, and the manual is docs/compose.md. It needs Compose 2.26.
@@ -234,7 +235,7 @@ services:
   # The lessons' small models. It also gives a new volume the permissions that the engine needs.
   weights-cpu:
     <<: *convert
-    profiles: [tensorrt-llm, phi-2]
+    profiles: [tensorrt-llm, phi-2, vllm]
     build: *build-course
     command: [tritonlab, fetch, --track=cpu]
 
@@ -273,6 +274,42 @@ services:
       TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
     depends_on:
       phi-2: { condition: service_healthy }
+
+  # No ports: it asks for no key, so only the stack's containers may reach it.
+  vllm:
+    profiles: [vllm]
+    image: ${VLLM_BASE:-nvcr.io/nvidia/tritonserver:26.07-vllm-python-py3}
+    user: *user
+    init: true
+    command: [tritonserver, --model-repository=/models]
+    working_dir: /tmp
+    environment:
+      HOME: /tmp
+      USER: learner # PyTorch asks for the user's name, and the image has none for this id
+      HF_HOME: /weights/huggingface
+      VLLM_NO_USAGE_STATS: "1"
+    volumes: ["weights:/weights", "./engines/vllm/model_repository:/models:ro"]
+    shm_size: 2gb
+    ulimits: { memlock: -1, stack: 67108864 }
+    deploy:
+      resources:
+        reservations:
+          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8000/v2/health/ready"]
+      interval: 5s
+      start_period: 15m
+    depends_on:
+      weights-cpu: { condition: service_completed_successfully }
+
+  lab-vllm:
+    <<: *jupyterlab
+    profiles: [vllm]
+    environment:
+      TRITON_VLLM_URL: vllm:8000
+      TRITONLAB_QUICK: ${TRITONLAB_QUICK:-}
+    depends_on:
+      vllm: { condition: service_healthy }
 
   # Start this one with ./lab class up, which makes the seats and sets the CLASS_ variables.
   hub:

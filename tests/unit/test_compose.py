@@ -1,6 +1,7 @@
 """The compose stack, as far as it can be judged with no Docker engine."""
 
 import ast
+import json
 import re
 import shlex
 import shutil
@@ -25,6 +26,7 @@ PROFILES = {
     "gptj": {"convert-gptj", "gptj", "lab-gptj"},
     "tensorrt-llm": {"weights-cpu", "tensorrt-llm", "lab-trtllm"},
     "phi-2": {"weights-cpu", "phi-2", "lab-phi-2"},
+    "vllm": {"weights-cpu", "vllm", "lab-vllm"},
 }
 
 
@@ -99,6 +101,32 @@ def test_tensorrt_llm_is_unpublished_and_has_a_gpu_for_each_rank(services, engin
     assert gpus["count"] == launch.count("tritonserver")
     (lab,) = (s for s in services.values() if engine in s.get("depends_on", {}))
     assert lab["environment"]["TRITON_TRTLLM_URL"] == f"{engine}:8000"
+
+
+def test_vllm_is_unpublished_and_serves_a_folder_that_the_doctor_passes(services):
+    service = services["vllm"]
+    assert "ports" not in service
+    (mount,) = (v for v in service["volumes"] if v["type"] == "bind")
+    # Nothing more: the backend needs auto-completion.
+    assert service["command"] == ["tritonserver", f"--model-repository={mount['target']}"]
+    (model,) = Path(mount["source"]).iterdir()
+    assert (model.name, repository.read_config(model)["backend"]) == ("vllm_model", "vllm")
+    done = tritonlab("doctor", "--strict", mount["source"])
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert services["lab-vllm"]["environment"]["TRITON_VLLM_URL"] == "vllm:8000"
+    assert services["lab-vllm"]["depends_on"]["vllm"]["condition"] == "service_healthy"
+
+
+def test_vllm_shares_the_courses_download_of_its_model(services):
+    settings = json.loads(
+        (ROOT / "engines/vllm/model_repository/vllm_model/1/model.json").read_text()
+    )
+    small = tomllib.loads((ROOT / "configs/tensorrt_llm.toml").read_text())["presets"]["small"]
+    assert (settings["model"], settings["revision"]) == (small["model"], small["revision"])
+    cache = services["vllm"]["environment"]["HF_HOME"]
+    assert f"HF_HOME={cache}" in (ROOT / "docker/lab.Dockerfile").read_text().split()
+    (volume,) = (v for v in services["vllm"]["volumes"] if v["type"] == "volume")
+    assert volume in services["weights-cpu"]["volumes"]
 
 
 def test_the_gptj_preset_runs_no_converter_but_the_pinned_one(tmp_path):
