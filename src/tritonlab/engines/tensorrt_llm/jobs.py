@@ -1,7 +1,8 @@
 """Read TensorRT-LLM's input tensors into one `Job` for each row, or say what is wrong with them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from tritonlab.engines.fastertransformer.rows import read_word_lists, require_known
@@ -12,6 +13,7 @@ _SUPPORTED = {
     *("runtime_top_k", "runtime_top_p", "temperature", "random_seed"),
     *("repetition_penalty", "presence_penalty", "frequency_penalty"),
     *("stop_words_list", "bad_words_list", "streaming", "exclude_input_in_output", "stop"),
+    *("return_num_input_tokens", "return_num_output_tokens"),
     "len_penalty",  # it only ranks beams, so with one beam the real engine ignores it too
 }
 # Clients send these whether they use them or not.
@@ -27,6 +29,11 @@ _FRONT_NAMES = {
     "runtime_top_k": "top_k",
     "runtime_top_p": "top_p",
 }
+# What later releases of the backend, and other engines, call a setting.
+_ELSEWHERE = (
+    *("seed", "min_tokens", "min_p", "max_new_tokens", "do_sample", "n", "num_beams", "logprobs"),
+    *("ignore_eos", "sampling_parameters", "guided_decoding_guide", "guided_decoding_guide_type"),
+)
 _MOST = 2**31
 
 
@@ -73,6 +80,17 @@ class Job:
         )
 
 
+def refuse_settings(parameters: Iterable[str]) -> None:
+    """/generate makes a request parameter of each key that is not an input, and says nothing."""
+    settings = [*_SUPPORTED, *_ONLY_AS, *_FRONT_NAMES.values(), *_ELSEWHERE, "stream", "stop_words"]
+    for name in parameters:
+        if name.startswith("return_") or get_close_matches(name.lower(), settings, cutoff=0.85):
+            raise ValueError(
+                f"{name} came as a request parameter, which this model would ignore. "
+                "Settings are inputs: check the name in its config, or leave it out"
+            )
+
+
 def read_jobs(tensors: Mapping[str, Any], vocabulary: int, exclude_input: bool) -> list[Job]:
     """Raises ValueError, with a message that starts with the input's name."""
     for name, tensor in tensors.items():
@@ -103,7 +121,7 @@ def read_jobs(tensors: Mapping[str, Any], vocabulary: int, exclude_input: bool) 
         prompts,
         column("request_output_len", 1, _MOST),
         column("end_id", -1, vocabulary - 1, -1),
-        column("min_length", 0, _MOST, 0),
+        column("min_length", 0, _MOST, 1),  # an instruct model may end a bare prompt at once
         column("runtime_top_k", 0, _MOST, 0),
         column("runtime_top_p", 0, 1, 0),
         column("temperature", 0, 100, 1),

@@ -15,7 +15,7 @@ import triton_python_backend_utils as pb_utils
 from tritonlab import LabError
 from tritonlab.engines.tensorrt_llm.forward import PagedModel
 from tritonlab.engines.tensorrt_llm.gauges import Gauges
-from tritonlab.engines.tensorrt_llm.jobs import Job, read_jobs
+from tritonlab.engines.tensorrt_llm.jobs import Job, read_jobs, refuse_settings
 from tritonlab.engines.tensorrt_llm.parameters import read_parameters
 from tritonlab.engines.tensorrt_llm.sampling import choose
 from tritonlab.engines.tensorrt_llm.scheduler import Scheduler
@@ -96,6 +96,8 @@ class ReferenceModel:
             self.inbox.put(request.request_id())
             sender.send(pb_utils.InferenceResponse(), flags=FINAL)
             return
+        parameters = json.loads(request.parameters())
+        refuse_settings(parameters)
         jobs = read_jobs(tensors, self.model.config.vocab_size, self.settings.exclude_input)
         for job in jobs:
             self.require_fit(job)
@@ -104,7 +106,7 @@ class ReferenceModel:
             busy = pb_utils.TritonError(message, pb_utils.TritonError.UNAVAILABLE)
             sender.send(pb_utils.InferenceResponse(error=busy), flags=FINAL)
             return
-        if json.loads(request.parameters()).get("acknowledge"):  # tensorrt_llm_bls says why
+        if parameters.get("acknowledge"):  # tensorrt_llm_bls says why
             sender.send(pb_utils.InferenceResponse())
         self.inbox.put(Stream(request, jobs, self.text))
 

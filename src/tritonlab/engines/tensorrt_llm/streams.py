@@ -24,6 +24,12 @@ class Stream:
         self.open = list(jobs)
         self._jobs, self._text = jobs, text
         self._sent = dict.fromkeys(jobs, 0)
+        self._counts = [
+            name
+            for name in ("num_input_tokens", "num_output_tokens")
+            if (wanted := pb_utils.get_input_tensor_by_name(request, f"return_{name}"))
+            and wanted.as_numpy().any()
+        ]
 
     def report(self, job: Job) -> None:
         """Send what is new of this job, if it can be sent yet."""
@@ -33,6 +39,7 @@ class Stream:
         if not job.finished and not (job.streaming and self._text.is_whole(tokens)):
             return
         self._sent[job] = len(job.written)
+        counts = {"num_input_tokens": len(job.prompt), "num_output_tokens": len(tokens)}
         if not (job.streaming or job.exclude_input):
             tokens = job.prompt + tokens
         if job.finished:
@@ -42,6 +49,7 @@ class Stream:
             "sequence_length": [[len(tokens)]],
             "batch_index": [[self._jobs.index(job)]],
             "sequence_index": [[0]],
+            **{name: [[counts[name]]] for name in self._counts},
         }
         tensors = [pb_utils.Tensor(n, np.array(value, np.int32)) for n, value in outputs.items()]
         self.sender.send(pb_utils.InferenceResponse(tensors), flags=0 if self.open else FINAL)

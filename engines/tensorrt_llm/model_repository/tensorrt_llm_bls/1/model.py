@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
-from tritonlab.engines.tensorrt_llm.jobs import unsupported
+from tritonlab.engines.tensorrt_llm.jobs import refuse_settings, unsupported
 from tritonlab.engines.tensorrt_llm.streams import FINAL, REFUSED, refusal
 
 Tensors = dict[str, Any]
@@ -42,9 +42,12 @@ SAME_NAME = (
     *("temperature", "random_seed", "min_length", "beam_width", "num_return_sequences"),
     *("repetition_penalty", "presence_penalty", "frequency_penalty", "exclude_input_in_output"),
     *("return_log_probs", "return_context_logits", "return_generation_logits"),
-    "return_kv_cache_reuse_stats",
+    *("return_kv_cache_reuse_stats", "return_num_input_tokens", "return_num_output_tokens"),
 )
-ENGINE_OUTPUTS = ["output_ids", "sequence_length", "batch_index", "sequence_index"]
+ENGINE_OUTPUTS = [
+    *("output_ids", "sequence_length", "batch_index", "sequence_index"),
+    *("num_input_tokens", "num_output_tokens"),
+]
 
 
 class TritonPythonModel:
@@ -62,6 +65,7 @@ class TritonPythonModel:
     def answer(self, request: pb_utils.InferenceRequest) -> None:
         sender, last = request.get_response_sender(), None
         try:
+            require_no_settings(request)
             self.relay({t.name(): t.as_numpy() for t in request.inputs()}, sender)
         except Exception as error:
             _, refused, problem = str(error).partition(REFUSED)
@@ -120,6 +124,13 @@ class TritonPythonModel:
         decoded = outputs_of(make_request(self.postprocessing, tokens, ["OUTPUT"]).exec())
         outputs["text_output"] = decoded["OUTPUT"]
         return pb_utils.InferenceResponse([pb_utils.Tensor(*each) for each in outputs.items()])
+
+
+def require_no_settings(request: pb_utils.InferenceRequest) -> None:
+    try:
+        refuse_settings(json.loads(request.parameters()))
+    except ValueError as problem:
+        raise ValueError(f"{REFUSED}{problem}") from None
 
 
 def make_request(
