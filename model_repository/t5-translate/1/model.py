@@ -44,6 +44,7 @@ class TritonPythonModel:
         return responses
 
     def respond(self, request: pb_utils.InferenceRequest) -> pb_utils.InferenceResponse:
+        check_parameters(request)
         columns = [read_texts(request, name) for name in ("INPUT_TEXT", "SRC_LANG", "TGT_LANG")]
         translations = [self.translate(*row) for row in zip(*columns, strict=True)]
         shape = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").shape()
@@ -69,6 +70,29 @@ class TritonPythonModel:
         with torch.inference_mode():
             tokens = self.model.generate(**inputs, max_new_tokens=self.max_output_tokens)
         return str(self.tokenizer.decode(tokens[0], skip_special_tokens=True))
+
+
+def check_parameters(request: pb_utils.InferenceRequest) -> None:
+    """The languages come from the tensors. Refuse a request parameter that asks for another."""
+    for key, value in read_parameters(request).items():
+        name = key.upper()
+        if name not in ("SRC_LANG", "TGT_LANG") or value == "":
+            continue
+        if not isinstance(value, str):
+            raise ValueError(f"{name} must be text, but the parameter {key} is {json.dumps(value)}")
+        for code in read_texts(request, name):
+            if code.lower() != value.lower():
+                raise ValueError(
+                    f"{name} is {code[:20]!r}, but the parameter {key} is {value[:20]!r}. "
+                    "Leave the parameter out."
+                )
+
+
+def read_parameters(request: pb_utils.InferenceRequest) -> dict[str, object]:
+    try:
+        return dict(json.loads(request.parameters()))
+    except UnicodeDecodeError as problem:  # the bad bytes may be in one that we do not use
+        return dict(json.loads(problem.object.decode(errors="replace")))
 
 
 def read_texts(request: pb_utils.InferenceRequest, name: str) -> list[str]:

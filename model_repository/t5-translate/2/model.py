@@ -55,6 +55,7 @@ class TritonPythonModel:
         ]
 
     def read(self, request: pb_utils.InferenceRequest) -> list[list[int]]:
+        check_parameters(request)
         columns = [read_texts(request, name) for name in ("INPUT_TEXT", "SRC_LANG", "TGT_LANG")]
         return [self.tokenize(*row) for row in zip(*columns, strict=True)]
 
@@ -96,6 +97,29 @@ def answer(request: pb_utils.InferenceRequest, texts: list[str]) -> pb_utils.Inf
 def refuse(problem: ValueError) -> pb_utils.InferenceResponse:
     error = pb_utils.TritonError(str(problem), pb_utils.TritonError.INVALID_ARG)
     return pb_utils.InferenceResponse(error=error)
+
+
+def check_parameters(request: pb_utils.InferenceRequest) -> None:
+    """The languages come from the tensors. Refuse a request parameter that asks for another."""
+    for key, value in read_parameters(request).items():
+        name = key.upper()
+        if name not in ("SRC_LANG", "TGT_LANG") or value == "":
+            continue
+        if not isinstance(value, str):
+            raise ValueError(f"{name} must be text, but the parameter {key} is {json.dumps(value)}")
+        for code in read_texts(request, name):
+            if code.lower() != value.lower():
+                raise ValueError(
+                    f"{name} is {code[:20]!r}, but the parameter {key} is {value[:20]!r}. "
+                    "Leave the parameter out."
+                )
+
+
+def read_parameters(request: pb_utils.InferenceRequest) -> dict[str, object]:
+    try:
+        return dict(json.loads(request.parameters()))
+    except UnicodeDecodeError as problem:  # the bad bytes may be in one that we do not use
+        return dict(json.loads(problem.object.decode(errors="replace")))
 
 
 def read_texts(request: pb_utils.InferenceRequest, name: str) -> list[str]:

@@ -36,8 +36,8 @@ class TritonPythonModel:
     async def respond(self, request: pb_utils.InferenceRequest) -> pb_utils.InferenceResponse:
         try:
             texts = read_texts(request, "INPUT_TEXT")
-            sources = read_texts(request, "SRC_LANG") or [""] * len(texts)
-            targets = read_texts(request, "TGT_LANG") or [""] * len(texts)
+            sources = read_languages(request, "SRC_LANG", len(texts))
+            targets = read_languages(request, "TGT_LANG", len(texts))
             documents = map(self.translate, [request] * len(texts), texts, sources, targets)
             # Wait for all, even after one has failed, so that no call outlives execute().
             results = await asyncio.gather(*documents, return_exceptions=True)
@@ -125,6 +125,31 @@ def all_or_error(results: list[str | BaseException], detected: bool) -> list[str
         named = [f"Sentence {n}: {problem}" for n, problem in failed.items()][:FAILURES_NAMED]
         raise ValueError("\n".join([f"{len(failed)} of {len(results)} sentences failed.", *named]))
     return [str(result) for result in results]
+
+
+def read_languages(request: pb_utils.InferenceRequest, name: str, rows: int) -> list[str]:
+    """Each row's language, from the tensor or the request parameter of that name, or else ""."""
+    codes = read_texts(request, name) or [""] * rows
+    for key, value in read_parameters(request).items():
+        if key.upper() != name or value == "":
+            continue
+        if not isinstance(value, str):
+            raise ValueError(f"{name} must be text, but the parameter {key} is {json.dumps(value)}")
+        for code in codes:
+            if code and code.lower() != value.lower():
+                raise ValueError(
+                    f"{name} is {code[:20]!r}, but the parameter {key} is {value[:20]!r}. "
+                    "Send only one of them."
+                )
+        codes = [value] * rows
+    return codes
+
+
+def read_parameters(request: pb_utils.InferenceRequest) -> dict[str, object]:
+    try:
+        return dict(json.loads(request.parameters()))
+    except UnicodeDecodeError as problem:  # the bad bytes may be in one that we do not use
+        return dict(json.loads(problem.object.decode(errors="replace")))
 
 
 def read_texts(request: pb_utils.InferenceRequest, name: str) -> list[str]:

@@ -1,6 +1,9 @@
 """The `translate` model, on the real server with the real models behind it."""
 
+import json
 import runpy
+import urllib.error
+import urllib.request
 
 import pytest
 import tritonclient.grpc as grpcclient
@@ -14,7 +17,7 @@ from tritonlab.server import EmbeddedServer, live
 from tritonlab.server.quick_loading import IMPORT_ONCE
 from tritonlab_tools.client.calls import call
 
-LID, FLAN = "fasttext-language-identification", "flan-t5-translate"
+LID, FLAN, T5 = "fasttext-language-identification", "flan-t5-translate", "t5-translate"
 SEGMENTS = runpy.run_path(str(ROOT / "model_repository/translate/1/segments.py"))
 ENDLESS = "Und dann" + " und dann" * 300 + "."
 
@@ -31,6 +34,22 @@ def server(cpu_weights):
 def send(server, *texts, **languages):
     columns = {name: [[code]] * len(texts) for name, code in languages.items()}
     return call(server.endpoint("translate"), {"INPUT_TEXT": [[t] for t in texts], **columns})
+
+
+def post(server, parameters, texts, **columns):
+    """Over HTTP, with request parameters. Returns the status, and the translations or the error."""
+    inputs = [
+        {"name": name, "shape": [len(rows), 1], "datatype": "BYTES", "data": rows}
+        for name, rows in {"INPUT_TEXT": texts, **columns}.items()
+    ]
+    body = json.dumps({"inputs": inputs, "parameters": parameters}, ensure_ascii=False)
+    url = f"http://{server.http}/v2/models/translate/infer"
+    try:
+        with urllib.request.urlopen(url, body.encode(errors="surrogateescape"), 60) as reply:
+            return reply.status, json.load(reply)["outputs"][0]["data"]
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, json.load(error)["error"]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +113,55 @@ def test_what_needs_no_translation_is_answered(server):
 def test_a_bad_document_gets_its_own_error(server, text, languages, message):
     reply = send(server, text, **languages)
     assert (reply.status, reply.message[: len(message)]) == ("INVALID_ARGUMENT", message)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "columns"),
+    [
+        ({"tgt_lang": "deu"}, {}),
+        ({"Tgt_Lang": "DEU", "TGT_LANG": "deu"}, {}),
+        ({"tgt_lang": "deu"}, {"TGT_LANG": ["DEU", ""]}),
+        ({"tgt_lang": ""}, {"TGT_LANG": ["deu", "deu"]}),
+        ({"user": 7, "note": "caf\udce9", "tgt_lang": "deu"}, {}),  # the note is not UTF-8
+    ],
+)
+def test_a_parameter_names_the_target_of_every_row(server, parameters, columns):
+    german = ["Das Haus ist klein.", "Wir haben heute keine Zeit."]
+    assert post(server, parameters, german, **columns) == (200, german)
+
+
+def test_a_parameter_names_the_source_where_detection_fails(server):
+    assert post(server, {}, ["Guten Morgen."])[0] == 400
+    assert post(server, {"src_lang": "deu"}, ["Guten Morgen."]) == (200, ["Good morning."])
+
+
+def test_a_parameter_reaches_another_translator(server):
+    server.load(T5)
+    server.load("translate", parameters={"translator": T5})
+    reply = post(server, {"src_lang": "eng", "tgt_lang": "deu"}, ["The house is small."])
+    server.load("translate")
+    server.unload(T5)
+    assert reply == (200, ["Das Haus ist klein."])
+
+
+@pytest.mark.parametrize(
+    ("parameters", "columns", "message"),
+    [
+        ({"tgt_lang": "fra"}, {}, "TGT_LANG 'fra' is not supported; use eng"),
+        ({"tgt_lang": "\udcff"}, {}, "TGT_LANG '\ufffd' is not supported; use eng"),
+        ({"tgt_lang": 0}, {}, "TGT_LANG must be text, but the parameter tgt_lang is 0"),
+        ({"SRC_LANG": True}, {}, "SRC_LANG must be text, but the parameter SRC_LANG is true"),
+        (
+            {"src_lang": "deu"},
+            {"SRC_LANG": ["deu", "fra"]},
+            "SRC_LANG is 'fra', but the parameter src_lang is 'deu'",
+        ),
+        ({"TGT_LANG": "eng", "tgt_lang": "deu"}, {}, "Send only one of them."),
+    ],
+)
+def test_a_bad_language_parameter_is_refused(server, parameters, columns, message):
+    status, error = post(server, parameters, ["Das Haus ist klein."] * 2, **columns)
+    assert (status, message in error) == (400, True), error
 
 
 def test_each_failing_sentence_is_named(server):

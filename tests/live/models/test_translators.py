@@ -8,12 +8,15 @@ import string
 import sys
 from functools import cache
 
+import numpy as np
 import pytest
 import torch
 import transformers
+import tritonclient.grpc as grpcclient
 from helpers import ROOT, call_in_one_batch, copy_with_config, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tritonclient.utils import InferenceServerException
 
 from tritonlab.bench import Workload, answers
 from tritonlab.bench.quality import bleu
@@ -159,6 +162,28 @@ def test_bad_requests_fail_alone_in_a_batch(served, name):
         assert (reply.status, cause in reply.message) == ("INVALID_ARGUMENT", True), reply.message
     assert first.outputs["TRANSLATED_TEXT"] == [[alone[0]], [alone[1]]]
     assert last.outputs["TRANSLATED_TEXT"] == [[alone[1]]]
+
+
+@pytest.mark.parametrize("name", [*T5, *SEAMLESS, FLAN])
+def test_a_language_parameter_must_agree_with_its_tensor(served, name):
+    source, target = ("deu", "eng") if name == FLAN else ("eng", "deu")
+    inputs = [
+        grpcclient.InferInput(key, [1, 1], "BYTES").set_data_from_numpy(np.array(rows, object))
+        for key, rows in request(("Hotel.", source, target)).items()
+    ]
+    with grpcclient.InferenceServerClient(served(name).grpc) as client:
+
+        def send(**parameters):
+            return client.infer(name, inputs, parameters=parameters).as_numpy("TRANSLATED_TEXT")
+
+        assert send(src_lang="", tgt_lang=target.upper(), user=7) == send()
+        for parameters, message in [
+            ({"tgt_lang": "fra"}, f"TGT_LANG is '{target}', but the parameter tgt_lang is 'fra'"),
+            ({"Src_Lang": "fra"}, f"SRC_LANG is '{source}', but the parameter Src_Lang is 'fra'"),
+            ({"tgt_lang": 1}, "TGT_LANG must be text"),
+        ]:
+            with pytest.raises(InferenceServerException, match=f"INVALID_ARGUMENT. {message}"):
+                send(**parameters)
 
 
 def test_flan_reads_three_languages_in_one_batch(served):
