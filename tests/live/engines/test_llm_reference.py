@@ -51,7 +51,8 @@ def greedy(folder):
 
     def generate(prompt, count, **options):
         tokens = tokenizer(prompt, return_tensors="pt")
-        ids = model.generate(**tokens, max_new_tokens=count, do_sample=False, **options)
+        lengths = {"min_new_tokens": 1, "max_new_tokens": count}
+        ids = model.generate(**tokens, **lengths, do_sample=False, **options)
         return tokenizer.decode(ids[0, tokens.input_ids.shape[1] :], skip_special_tokens=True)
 
     return generate
@@ -106,6 +107,46 @@ def test_greedy_equals_transformers_alone_and_in_a_crowd(server, greedy):
 
 
 @pytest.mark.parametrize("front", FRONTS)
+def test_the_first_command_of_nvidias_guides_gives_text(server, greedy, front):
+    body = {"text_input": "What is machine learning?", "max_tokens": 20}
+    expected = greedy(*body.values())
+    assert "learning" in expected
+    for more in [{}, {"bad_words": "", "stop_words": ""}]:
+        assert post(server, front, **body, **more).json()["text_output"] == expected
+    # Left to itself, the model's first token ends the text.
+    assert post(server, front, **body, min_length=0).json()["text_output"] == ""
+
+
+@pytest.mark.parametrize("front", FRONTS)
+def test_tokens_are_counted_on_request(server, front):
+    def counts(**settings):
+        reply = post(server, front, text_input="The sea is", max_tokens=6, **settings).json()
+        return reply.get("num_input_tokens"), reply.get("num_output_tokens")
+
+    both = {"return_num_input_tokens": True, "return_num_output_tokens": True}
+    assert counts() == counts(**dict.fromkeys(both, False)) == (None, None)
+    assert counts(return_num_output_tokens=True) == (None, 6)
+    assert counts(return_num_input_tokens=True) == (3, None)
+    assert counts(**both, exclude_input_in_output=False) == (3, 6)
+    assert counts(**both, end_id=28) == (3, 2)  # " a vast", and the comma ends it
+    assert counts(**both, stop_words=" vast") == (3, 2)
+
+
+@pytest.mark.parametrize("front", FRONTS)
+def test_a_streamed_response_counts_its_own_tokens(server, front):
+    request = tensors(CHINESE, 16, stream=True, return_num_output_tokens=True)
+    replies = calls.drain(server.endpoint(front), request)
+    counts = [reply.outputs["num_output_tokens"][0][0] for reply in replies]
+    assert (sum(counts), max(counts) > 1) == (16, True)
+
+
+@pytest.mark.parametrize("front", FRONTS)
+def test_a_parameter_that_is_no_setting_is_let_through(server, front):
+    reply = post(server, front, text_input="The sea is", max_tokens=2, user="ada", tenant=7)
+    assert reply.json()["text_output"] == " a vast"
+
+
+@pytest.mark.parametrize("front", FRONTS)
 def test_streamed_pieces_are_whole_and_join_to_the_answer(server, front):
     for text, count in [(CHINESE, 16), (PROMPTS[0], 6)]:
         streamed = pieces(server, front, text, count, stream=True)
@@ -125,6 +166,8 @@ def test_stop_words_end_id_and_the_prompt_in_the_answer(server, greedy):
     plain = ask()
     assert plain.startswith(" a vast, mysterious")
     assert ask(stop_words=[["never", " vast,"]]) == " a vast,"
+    assert ask(stop_words=[["vast"]]) == plain  # " vast" is another token
+    assert ask(temperature=2.0, random_seed=1) == plain  # no top_k or top_p
     assert ask(end_id=28) == " a vast"  # the comma
     assert ask(end_id=28, min_length=6).count(" ") > 3
     assert ask(exclude_input_in_output=False) == "The sea is" + plain
@@ -167,6 +210,11 @@ def test_each_row_of_a_request_is_answered_under_its_index(server, front):
         ({"top_p": 1.5}, "(top_p) is 1.5"),
         ({"end_id": 10**6}, "end_id is"),
         ({"return_log_probs": True}, "return_log_probs"),
+        ({"return_perf_metrics": True}, "return_perf_metrics came as a request parameter"),
+        ({"seed": 1}, "seed came as a request parameter"),
+        ({"temprature": 1}, "temprature came as a request parameter"),
+        ({"temprature": 0.5}, "temprature"),
+        ({"parameters": {"max_new_tokens": 5}}, "max_new_tokens came as a request parameter"),
         ({"prompt_vocab_size": 3}, "prompt_vocab_size is not supported"),
         ({"decoder_text_input": "a"}, "decoder_text_input is not supported"),
         ({"text_input": "a" * 100_001}, "text_input is over 100,000 bytes"),
