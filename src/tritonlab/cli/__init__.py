@@ -120,6 +120,34 @@ def share(
     share_models(folder, config_name, http_port, track, prepare_only=prepare_only)
 
 
+@app.command()
+def openai(
+    model: Annotated[
+        str, typer.Argument(help="With no --url: tensorrt_llm_bls, ensemble or llama_cpp.")
+    ] = "tensorrt_llm_bls",
+    url: Annotated[
+        str | None, typer.Option(help="A running Triton's gRPC HOST:PORT. Default: start one.")
+    ] = None,
+    tokenizer: Annotated[
+        str | None, typer.Option(help="The model's Hugging Face id, or a folder. For --url.")
+    ] = None,
+    context: Annotated[
+        int | None,
+        typer.Option(min=2, help="Most tokens of prompt and answer. Default: the tokenizer's."),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="Any but loopback needs a key in TRITONLAB_OPENAI_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: 9000, if free. 0 takes any.")
+    ] = None,
+) -> None:
+    """Serve OpenAI's API in front of a Triton model, until Ctrl-C."""
+    from tritonlab.cli.openai import serve_openai
+
+    serve_openai(model, url, tokenizer, context, host, port)
+
+
 app.command()(measuring.bench)
 app.command()(measuring.tune)
 

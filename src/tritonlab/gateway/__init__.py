@@ -1,1 +1,4 @@
-"""An OpenAI-compatible endpoint in front of a Triton model that writes text."""
+"""OpenAI's API in front of a Triton model: `tritonlab openai`."""
+
+COURSE_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+KEY_VARIABLE = "TRITONLAB_OPENAI_KEY"

@@ -69,6 +69,18 @@ def source_folder(model: str) -> str:
     """`model` if it is a folder, or else its download: at the course's revision, if it has one."""
     if Path(model).expanduser().is_dir():
         return str(Path(model).expanduser())
+    return str(hub.download(_at_course_revision(model) or model))
+
+
+def tokenizer_source(model: str) -> tuple[str, str | None]:
+    """A folder or a hub id, and its revision. Unlike `source_folder`, it spares others' weights."""
+    if Path(model).expanduser().is_dir() or _at_course_revision(model):
+        return source_folder(model), None
+    hub_id, _, revision = model.partition("@")
+    return hub_id, revision or None
+
+
+def _at_course_revision(model: str) -> str | None:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?", model):
         raise LabError(
             f"{model!r} is neither a folder nor a hub id. Write OWNER/NAME, such as "
@@ -77,7 +89,7 @@ def source_folder(model: str) -> str:
     used = weights_of_track(load_track("cpu"))
     used += ["/".join(weights.split("/")[2:4]) for weights in used if _recipe_of(weights)]
     pinned = (weights for weights in used if weights.lower().startswith(f"{model.lower()}@"))
-    return str(hub.download(next(pinned, model)))
+    return next(pinned, None)
 
 
 def weights_of_track(track: Track) -> list[str]:

@@ -34,7 +34,13 @@ class TritonPythonModel:
         labels = {"model": args["model_name"], "version": args["model_version"]}
         self.running = self.family.Metric(labels=labels | {"state": "running"})
         self.waiting = self.family.Metric(labels=labels | {"state": "waiting"})
-        self.checked_at = 0.0
+        self.step_family = pb_utils.MetricFamily(
+            name="llama_cpp_steps_total",
+            description="Forward passes",
+            kind=pb_utils.MetricFamily.COUNTER,
+        )
+        self.steps = self.step_family.Metric(labels=labels)
+        self.checked_at, self.new_steps = 0.0, 0
 
         self.inbox: queue.Queue[Stream | None] = queue.Queue()  # None ends the thread
         self.streams: dict[Job, Stream] = {}
@@ -60,9 +66,10 @@ class TritonPythonModel:
     def run(self) -> None:
         while self.read_inbox():
             self.step()
+            self.new_steps += 1
             if not self.streams or time.monotonic() - self.checked_at > CANCELLATION_CHECK_SECONDS:
                 self.drop_cancelled()
-                self.update_gauges()
+                self.update_metrics()
         self.end(list(self.streams), "The model was unloaded", pb_utils.TritonError.UNAVAILABLE)
 
     def read_inbox(self) -> bool:
@@ -92,7 +99,9 @@ class TritonPythonModel:
         self.end(left, "The caller has left", pb_utils.TritonError.CANCELLED)
         self.checked_at = time.monotonic()
 
-    def update_gauges(self) -> None:
+    def update_metrics(self) -> None:
+        self.steps.increment(self.new_steps)
+        self.new_steps = 0
         self.running.set(len(self.streams) - len(self.engine.waiting))
         self.waiting.set(len(self.engine.waiting))
 
