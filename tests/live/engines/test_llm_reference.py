@@ -147,6 +147,12 @@ def test_a_parameter_that_is_no_setting_is_let_through(server, front):
 
 
 @pytest.mark.parametrize("front", FRONTS)
+def test_an_input_may_come_under_parameters(server, front):
+    reply = post(server, front, text_input="The sea is", parameters={"max_tokens": 2})
+    assert reply.json()["text_output"] == " a vast"
+
+
+@pytest.mark.parametrize("front", FRONTS)
 def test_streamed_pieces_are_whole_and_join_to_the_answer(server, front):
     for text, count in [(CHINESE, 16), (PROMPTS[0], 6)]:
         streamed = pieces(server, front, text, count, stream=True)
