@@ -2,10 +2,9 @@
 
 import json
 import runpy
-import urllib.error
-import urllib.request
 
 import pytest
+import requests
 import tritonclient.grpc as grpcclient
 from helpers import ROOT
 from hypothesis import given
@@ -44,12 +43,9 @@ def post(server, parameters, texts, **columns):
     ]
     body = json.dumps({"inputs": inputs, "parameters": parameters}, ensure_ascii=False)
     url = f"http://{server.http}/v2/models/translate/infer"
-    try:
-        with urllib.request.urlopen(url, body.encode(errors="surrogateescape"), 60) as reply:
-            return reply.status, json.load(reply)["outputs"][0]["data"]
-    except urllib.error.HTTPError as error:
-        with error:
-            return error.code, json.load(error)["error"]
+    reply = requests.post(url, body.encode(errors="surrogateescape"), timeout=60)
+    answer = json.loads(reply.content)  # Triton sends an error with no charset
+    return reply.status_code, answer["outputs"][0]["data"] if reply.ok else answer["error"]
 
 
 @pytest.mark.parametrize(
@@ -133,6 +129,14 @@ def test_a_parameter_names_the_target_of_every_row(server, parameters, columns):
 def test_a_parameter_names_the_source_where_detection_fails(server):
     assert post(server, {}, ["Guten Morgen."])[0] == 400
     assert post(server, {"src_lang": "deu"}, ["Guten Morgen."]) == (200, ["Good morning."])
+
+
+def test_generate_refuses_a_target_that_flan_cannot_write(server):
+    body = {"INPUT_TEXT": "El gato duerme en la casa.", "parameters": {"tgt_lang": "deu"}}
+    url = f"http://{server.http}/v2/models/translate/generate"
+    reply = requests.post(url, json=body, timeout=60)
+    assert reply.status_code == 400
+    assert reply.json()["error"] == "TGT_LANG 'deu' is not supported; use eng"
 
 
 def test_a_parameter_reaches_another_translator(server):
