@@ -4,6 +4,7 @@ from tritonlab.bench.agreement import cosine, outputs, top_k_agreement
 from tritonlab.bench.analyzer import perf_analyzer
 from tritonlab.bench.any_model import measure_curves
 from tritonlab.bench.comparison import compare
+from tritonlab.bench.genai import genai_perf
 from tritonlab.bench.measurements import highest_rate, measure, measure_streams, sweep
 from tritonlab.bench.plots import (
     plot_curves,
@@ -27,6 +28,7 @@ __all__ = [
     "answers",
     "compare",
     "cosine",
+    "genai_perf",
     "highest_rate",
     "measure",
     "measure_curves",

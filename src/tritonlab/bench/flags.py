@@ -8,13 +8,21 @@ from collections.abc import Sequence
 class Flags:
     def __init__(self, words: Sequence[str]) -> None:
         parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        for flag in ("-m", "-i", "-u", "--request-count", "--warmup-request-count"):
+        for flag in (
+            "-m",
+            "-i",
+            "-u",
+            "--request-count",
+            "--warmup-request-count",
+            "--service-kind",
+        ):
             parser.add_argument(flag, nargs="?", const="", default="")
         parser.add_argument("--request-rate-range", nargs="?", dest="rates")
         parser.add_argument("--concurrency-range", "--periodic-concurrency-range", "-t", nargs="?")
         given = parser.parse_known_args(words)[0]
         self.words, self.model = words, given.m
-        self.grpc, self.streaming = given.i.lower() == "grpc", "--streaming" in words
+        self.grpc = given.i.lower() == "grpc"
+        self.streaming = "--streaming" in words or given.service_kind == "openai"
         self.address = given.u or ("localhost:8001" if self.grpc else "localhost:8000")
         callers = _numbers(given.concurrency_range)[:2] or [1]
         self.callers = float("inf") if callers[1:] == [0] else max(callers)  # an end of 0 is no end

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tritonlab import LabError
 from tritonlab.bench import analyzer, quality
@@ -145,9 +146,9 @@ def measure_streams(
     require("The number of lengths", len(lengths), concurrency, MAX_REQUESTS)
     if isinstance(prompts, str) or not prompts:
         raise LabError("Give the prompts as a list of one or more texts.")
+    is_vllm = any(each["name"] == "sampling_parameters" for each in live.config(model)["input"])
     requests = [
-        # No token has the id -1, so no answer ends early.
-        {"text_input": [text], "max_tokens": [int(length)], "stream": [True], "end_id": [-1]}
+        {"text_input": [text], "stream": [True], **_exact_length(int(length), is_vllm)}
         for text, length in zip(cycle(prompts), lengths)
     ]
     flags = ["--concurrency-range", str(concurrency), "--request-count", str(len(requests))]
@@ -155,6 +156,39 @@ def measure_streams(
     (run,) = _send(model, lambda path: path.write_text(content), ["--streaming", *flags], quiet)
     assert isinstance(run, StreamRun)
     return run
+
+
+def measure_openai_streams(
+    base_url: str,
+    model: str,
+    prompts: Sequence[str],
+    lengths: Sequence[int],
+    *,
+    concurrency: int,
+    quiet: bool = False,
+) -> StreamRun:
+    """As `measure_streams`, to OpenAI's completions. A piece is one read, not one token."""
+    settings = {"model": model, "stream": True, "temperature": 0, "ignore_eos": True}
+    requests = [
+        {"payload": [{"prompt": text, "max_tokens": length, **settings}]}
+        for text, length in zip(cycle(prompts), lengths)
+    ]
+    words = [
+        *("-m", model, "-i", "http", "-u", urlsplit(base_url).netloc),
+        *("--service-kind", "openai", "--endpoint", "v1/completions"),
+    ]
+    flags = ["--concurrency-range", str(concurrency), "--request-count", str(len(requests))]
+    content = json.dumps({"data": requests})
+    (run,) = _execute(words, lambda path: path.write_text(content), flags, quiet)
+    assert isinstance(run, StreamRun)
+    return run
+
+
+def _exact_length(tokens: int, is_vllm: bool) -> dict[str, list[object]]:
+    if is_vllm:
+        sampling = {"max_tokens": tokens, "temperature": 0, "ignore_eos": True}
+        return {"sampling_parameters": [json.dumps(sampling)]}
+    return {"max_tokens": [tokens], "end_id": [-1]}  # no token has this id, so none ends early
 
 
 def _rate_flags(rates: str, distribution: str) -> list[str]:
@@ -175,8 +209,19 @@ def _analyze(model: Endpoint, sample: Workload, flags: list[str], quiet: bool = 
 def _send(
     model: Endpoint, write_input: Callable[[Path], object], flags: list[str], quiet: bool
 ) -> list[Run]:
+    target = ["-m", model.name, "-i", "grpc", "-u", model.grpc]
+    return _execute(target, write_input, flags, quiet, model)
+
+
+def _execute(
+    target: list[str],
+    write_input: Callable[[Path], object],
+    flags: list[str],
+    quiet: bool,
+    model: Endpoint | None = None,
+) -> list[Run]:
     words = [
-        *("-m", model.name, "-i", "grpc", "-u", model.grpc, "--input-data", "input.json"),
+        *(*target, "--input-data", "input.json"),
         # Without --async it falls behind a rate. With one thread it sends the texts in order.
         *("--async", "--max-threads", "1", *flags),
     ]

@@ -1,8 +1,8 @@
 """`tritonlab fetch`."""
 
 from tritonlab import LabError, weights
+from tritonlab.bench.environments import GENAI_PERF, MODEL_ANALYZER
 from tritonlab.bench.launcher import perf_analyzer_path
-from tritonlab.bench.tuning.environment import model_analyzer_command
 from tritonlab.cli import foreground
 from tritonlab.settings import cache_folder
 from tritonlab.weights.cache import find_damage
@@ -27,7 +27,8 @@ def fetch_everything(track_name: str | None, *, check: bool) -> None:
     for name in wanted:
         weights.prepare(name, thorough=True)
     perf_analyzer_path()  # a classroom's seats may not write to the cache
-    model_analyzer_command()
+    MODEL_ANALYZER.command()
+    GENAI_PERF.command()
     print("Lesson 02's packed environment:")
     pack_environment(*LESSON_PACKAGES)
     print(f"The {track.name} track is ready to run with no network.")

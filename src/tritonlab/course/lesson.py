@@ -80,9 +80,14 @@ class Lesson:
         """Where to call `model`, a name or a role such as "translator", under a config name.
 
         That is the shared server if TRITON_URL names one, and otherwise your own. For an
-        engine's models it is TRITON_FT_URL or TRITON_TRTLLM_URL, or else your reference runtime.
+        engine's models it is TRITON_FT_URL, TRITON_TRTLLM_URL or TRITON_VLLM_URL, or else your
+        reference runtime.
         """
         return self._servers.serve(self._servers.served_model(model), config)
+
+    def openai(self, model: Endpoint) -> str:
+        """Run `./lab openai` in front of one of the course's LLMs, and return its base URL."""
+        return self._servers.gateway(model).url
 
     def folder(self, model: str) -> str:
         """The path, in the workspace, of the course's model that `serve` gives for this role."""

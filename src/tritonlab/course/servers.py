@@ -1,15 +1,17 @@
 """Which Triton a lesson's request goes to: the learner's own, or a shared one."""
 
 import contextlib
+import shlex
 import threading
 from pathlib import Path
 
 from tritonlab import LabError, material, weights
 from tritonlab.course.watching import end_if_busy
+from tritonlab.gateway.process import Gateway
 from tritonlab.server import EmbeddedServer, Endpoint
 from tritonlab.server.embedded import UNLOAD_SECONDS
 from tritonlab.server.quick_loading import QuickLoadingServer
-from tritonlab.server.remote import FT, TRTLLM, RemoteServer, shared_url
+from tritonlab.server.remote import FT, TRTLLM, VLLM, RemoteServer, shared_url
 from tritonlab.sharing import variants
 from tritonlab.weights.tracks import Track, own_track
 from tritonlab_tools import repository
@@ -19,12 +21,14 @@ _COURSE = material.ROOT / "model_repository"
 # Each engine's models, with the variable that names the real engine.
 _ENGINES = {
     path.name: variable
-    for engine, variable in [("fastertransformer", FT), ("tensorrt_llm", TRTLLM)]
+    for engine, variable in [("fastertransformer", FT), ("tensorrt_llm", TRTLLM), ("vllm", VLLM)]
     for path in material.ROOT.glob(f"engines/{engine}/*_repository/*")
 }
+_ONLY_IN_PROFILE = {"gptj": "gptj", "vllm_model": "vllm"}
 
 # Kept for the kernel's life, so that running the set-up cell again leaves addresses valid.
 _own: dict[tuple[Path, str, str | None], EmbeddedServer] = {}
+_gateways: dict[tuple[Path, str], Gateway] = {}
 
 
 class Servers:
@@ -78,12 +82,22 @@ class Servers:
         variable = _ENGINES[model]
         if shared_url(variable) and config is None:
             return RemoteServer(shared_url(variable), variable).endpoint(model)
-        if model == "gptj":
+        if profile := _ONLY_IN_PROFILE.get(model):
             raise LabError(
-                "Only the real engine runs gptj. Start it with `docker compose --profile gptj up`, "
-                "and use that JupyterLab."
+                f"Only the real engine runs {model}. Start it with "
+                f"`docker compose --profile {profile} up`, and use that JupyterLab."
             )
         return self.load(model, config or "cpu")
+
+    def gateway(self, model: Endpoint) -> Gateway:
+        """One for each name. It is kept while it runs, and the model stays where it is."""
+        key = (self._workspace, model.name)
+        old = _gateways.get(key)
+        if not (old and old.running and old.model == model):
+            self._stop_gateway(key)
+            _gateways[key] = Gateway(model)
+        print("$ ./lab", shlex.join(_gateways[key].arguments))
+        return _gateways[key]
 
     def find_shared(self, model: str, config: str | None) -> Endpoint | None:
         if self.shared and model in repository.find_models([_COURSE]):
@@ -134,9 +148,15 @@ class Servers:
             )
 
     def stop(self) -> None:
+        for each in [key for key in _gateways if key[0] == self._workspace]:
+            self._stop_gateway(each)
         for key, server in self._mine().items():
             server.stop()
             del _own[key]
+
+    def _stop_gateway(self, key: tuple[Path, str]) -> None:
+        if gateway := _gateways.pop(key, None):
+            gateway.stop()
 
     def _mine(self) -> dict[tuple[Path, str, str | None], EmbeddedServer]:
         return {key: server for key, server in _own.items() if key[0] == self._workspace}

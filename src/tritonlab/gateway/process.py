@@ -17,14 +17,14 @@ from tritonlab_tools.client.addresses import bypass_proxy
 class Gateway:
     """Returns once it listens at `url`, on loopback. It ends with the thread that started it."""
 
-    def __init__(self, model: Endpoint, tokenizer: str = COURSE_TOKENIZER, port: int = 0) -> None:
+    def __init__(self, model: Endpoint, tokenizer: str = COURSE_TOKENIZER) -> None:
+        self.model = model
         self.arguments = ["openai", model.name, "--url", model.grpc, "--tokenizer", tokenizer]
-        self.arguments += ["--port", str(port)]
         bypass_proxy(LOOPBACK)
         leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), "0"]
         with tempfile.TemporaryFile("w+") as complaints:
             self._process = subprocess.Popen(
-                [*leashed, sys.executable, "-P", "-m", "tritonlab", *self.arguments],
+                [*leashed, sys.executable, "-P", "-m", "tritonlab", *self.arguments, "--port=0"],
                 stdout=subprocess.PIPE,
                 stderr=complaints,
                 text=True,

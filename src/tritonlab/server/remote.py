@@ -16,7 +16,7 @@ from tritonlab_tools.client.endpoint import Endpoint
 from tritonlab_tools.repository import parameters
 
 # The variables that hold their addresses.
-MAIN, FT, TRTLLM = "TRITON_URL", "TRITON_FT_URL", "TRITON_TRTLLM_URL"
+MAIN, FT, TRTLLM, VLLM = "TRITON_URL", "TRITON_FT_URL", "TRITON_TRTLLM_URL", "TRITON_VLLM_URL"
 
 
 def shared_url(variable: str = MAIN) -> str:
@@ -34,7 +34,7 @@ def _addresses(url: str, variable: str) -> tuple[str, str]:
 
 def shared_endpoint(model: str, address: str) -> Endpoint | None:
     """`model` on a shared server, if `address` is one of such a server's two."""
-    for variable in filter(shared_url, (MAIN, FT, TRTLLM)):
+    for variable in filter(shared_url, (MAIN, FT, TRTLLM, VLLM)):
         addresses = _addresses(shared_url(variable), variable)
         given, *known = (
             text.lower().removeprefix("http://").replace("localhost:", f"{LOOPBACK}:")

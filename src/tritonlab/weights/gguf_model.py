@@ -36,7 +36,8 @@ def write_gguf(source: Path, number_type: str, target: Path) -> None:
             tensor = tensor.unflatten(0, (-1, 2, head_size // 2)).transpose(1, 2).flatten(0, 2)
         kind = gguf.GGMLQuantizationType[number_type if tensor.ndim == 2 else "F32"]
         numbers = gguf.quantize(tensor.float().numpy(), kind)
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), numbers, raw_dtype=kind)
+        new_name = names[name.removesuffix(".weight")]
+        writer.add_tensor(f"{new_name}.weight", numbers, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

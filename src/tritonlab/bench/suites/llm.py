@@ -1,4 +1,4 @@
-"""`./lab bench llm`: what batching, and in-flight batching, give the CPU reference runtime."""
+"""`./lab bench llm`: what in-flight batching gives the reference runtime, and other engines."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -13,6 +13,12 @@ from tritonlab import material, weights
 from tritonlab.bench import StreamRun, measure_streams, memory, plot_streams, stream_table
 from tritonlab.bench.results import Saved
 from tritonlab.bench.rungs import in_turns, verdict
+from tritonlab.bench.suites.llm_engines import (
+    STREAMS,
+    EngineResult,
+    compare_engines,
+    describe_engines,
+)
 from tritonlab.hardware import describe_hardware
 from tritonlab.server import EmbeddedServer
 from tritonlab.server.quick_loading import IMPORT_ONCE
@@ -20,7 +26,7 @@ from tritonlab.weights.tracks import load_track
 from tritonlab_tools.repository import callees
 from tritonlab_tools.samples.workload import Workload
 
-FRONT, ENGINE, STREAMS, PROMPT_WORDS = "tensorrt_llm_bls", "tensorrt_llm", 16, 8
+FRONT, ENGINE, PROMPT_WORDS = "tensorrt_llm_bls", "tensorrt_llm", 8
 Load = Literal["1 stream", "16 streams", "mixed, static", "mixed, in-flight"]
 ONE, MANY, STATIC, IN_FLIGHT = get_args(Load)
 
@@ -34,11 +40,15 @@ class LlmResults(Saved):
     date: str = field(default_factory=lambda: str(date.today()))
     hardware: str = field(default_factory=describe_hardware)
     speeds: dict[Load, list[float]] = field(default_factory=dict)  # tokens a second in each round
+    engines: dict[str, EngineResult] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         answered = [run for run in self.runs.values() if run.pieces_ms and all(run.pieces_ms)]
         if len(answered) != 4:
             raise ValueError("there must be four runs, with responses")
+        rounds = {len(figures) for each in self.engines.values() for figures in vars(each).values()}
+        if self.engines and (len(rounds) > 1 or not min(rounds)):
+            raise ValueError("every engine must have every figure for each round")
 
     def report(self) -> str:
         runs = {str(name): run for name, run in self.runs.items()}
@@ -57,7 +67,7 @@ class LlmResults(Saved):
                 f"In {len(one)} round(s), in turns: {first} {min(one):,.0f}-{max(one):,.0f} tokens "
                 f"a second; {second} {min(two):,.0f}-{max(two):,.0f}, {verdict(one, two)}."
             )
-        return "\n".join(lines)
+        return "\n".join(lines + (describe_engines(self.engines) if self.engines else []))
 
     def plot(self, path: str | Path) -> None:
         plot_streams({name: run for name, run in self.runs.items() if "mixed" in name}, path)
@@ -92,6 +102,8 @@ def run_llm_benchmark(workspace: Path, source: Path | None, *, quick: bool) -> L
                 run = measure_streams(front, prompts, lengths, concurrency=callers, quiet=quiet)
                 runs[name].append(run)
         peak = max(memory.megabytes(each.pid)[1] for each in (server, static))
+        static.stop()
+        engines = compare_engines(workspace, server.endpoint(FRONT), prompts, quick=quick)
     speeds = {name: [run.tokens_per_second for run in each] for name, each in runs.items()}
     return LlmResults(
         f"Streaming from the CPU reference runtime{' (quick)' if quick else ''}. "
@@ -99,4 +111,5 @@ def run_llm_benchmark(workspace: Path, source: Path | None, *, quick: bool) -> L
         {name: runs[name][each.index(median_low(each))] for name, each in speeds.items()},
         peak,
         speeds=speeds,
+        engines=engines,
     )

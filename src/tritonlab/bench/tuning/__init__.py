@@ -14,10 +14,10 @@ from tritonlab import LabError
 from tritonlab.bench import memory, windows
 from tritonlab.bench.analyzer import OutOfTime
 from tritonlab.bench.curves import LEVELS, Curve, Level, Meter
+from tritonlab.bench.environments import MODEL_ANALYZER
 from tritonlab.bench.input_data import require_input_data, served_config
 from tritonlab.bench.measurements import require
 from tritonlab.bench.tuning import finals, settings
-from tritonlab.bench.tuning.environment import model_analyzer_command
 from tritonlab.bench.tuning.finals import Finalist
 from tritonlab.bench.tuning.job import Job
 from tritonlab.bench.tuning.search import Plan, search
@@ -75,7 +75,7 @@ def _find_analyzer(folder: Path) -> list[str] | None:
         print("For an ensemble, Model Analyzer has only its quick search, which tries no delays.")
         return None
     try:
-        return model_analyzer_command()
+        return MODEL_ANALYZER.command()
     except LabError as failure:
         print(failure)
         return None

@@ -95,10 +95,12 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
 }
 
 
-@LogFunction
 def log_errors(level: int, text: bytes, _: object) -> None:
     if level == LOG_ERROR:
         print(text.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+
+
+LOG_ERRORS = LogFunction(log_errors)  # C keeps only a pointer, so Python must keep the object
 
 
 def load_library() -> ctypes.CDLL:
@@ -113,6 +115,6 @@ def load_library() -> ctypes.CDLL:
     for name, (result, *arguments) in FUNCTIONS.items():
         function = getattr(library, f"llama_{name}")
         function.restype, function.argtypes = result, arguments
-    library.llama_log_set(log_errors, None)
+    library.llama_log_set(LOG_ERRORS, None)
     library.llama_backend_init()
     return library

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import triton_python_backend_utils as pb_utils
 from jobs import Job, read_sampling
+from numpy.typing import NDArray
 
 FINAL = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
 MAX_BYTES = 100_000
@@ -55,7 +56,7 @@ class Stream:
         self.sender.send(response, flags=FINAL if job.finish_reason else 0)
 
 
-def as_text(text: str) -> np.ndarray:
+def as_text(text: str) -> NDArray[np.object_]:
     return np.array([text.encode()], dtype=object)
 
 
