@@ -38,6 +38,38 @@ VARIANTS = {
 }
 T5, SEAMLESS, FLAN = ["t5-1", "t5-2", "t5-3"], ["seamless-1", "seamless-2"], "flan"
 LANGUAGES = ["eng", "deu", "fra", "ron", "cmn", "cmn_Hant"]
+EVERYDAY_SPANISH = {  # model-written; docs/models.md has Flan's figures on these
+    "El tren sale a las ocho.": "The train leaves at eight.",
+    "Mi madre trabaja en un hospital.": "My mother works in a hospital.",
+    "Los niños juegan en el parque.": "The children play in the park.",
+    "Tengo mucha hambre.": "I am very hungry.",
+    "¿Dónde está la estación?": "Where is the station?",
+    "La tienda cierra los domingos.": "The shop is closed on Sundays.",
+    "Ayer compré pan y queso.": "Yesterday I bought bread and cheese.",
+    "Hace frío en invierno.": "It is cold in winter.",
+    "No encuentro mis llaves.": "I cannot find my keys.",
+    "El café está demasiado caliente.": "The coffee is too hot.",
+    "Mañana vamos a la playa.": "Tomorrow we are going to the beach.",
+    "Mi hermano tiene veinte años.": "My brother is twenty years old.",
+    "¿Cuánto cuesta este libro?": "How much does this book cost?",
+    "Ella canta muy bien.": "She sings very well.",
+    "Abre la ventana, por favor.": "Open the window, please.",
+    "El caballo bebe agua del río.": "The horse drinks water from the river.",
+    "Me duele la cabeza.": "My head hurts.",
+    "La reunión empieza en diez minutos.": "The meeting starts in ten minutes.",
+    "Vivimos en una ciudad pequeña.": "We live in a small city.",
+    "El profesor explica la lección.": "The teacher explains the lesson.",
+    "Mis zapatos están debajo de la cama.": "My shoes are under the bed.",
+    "No entiendo la pregunta.": "I do not understand the question.",
+    "La película fue muy larga.": "The film was very long.",
+    "Mi abuelo lee el periódico cada mañana.": "My grandfather reads the newspaper every morning.",
+    "Necesito un médico.": "I need a doctor.",
+    "Las manzanas son rojas.": "The apples are red.",
+    "El autobús llegó tarde.": "The bus arrived late.",
+    "Quiero aprender a nadar.": "I want to learn to swim.",
+    "La empresa tiene cien empleados.": "The company has a hundred employees.",
+    "Cenamos a las nueve.": "We have dinner at nine.",
+}
 
 
 @pytest.fixture(scope="module")
@@ -256,6 +288,15 @@ def test_in_int8_a_batch_changes_at_most_one_answer_in_three(served, name, langu
     agreement = batched_against_single(served(name), requests)
     assert agreement.shared
     assert len(agreement.differences) <= 8
+
+
+@pytest.mark.slow
+def test_flan_on_everyday_spanish(served):
+    def english(text):
+        return translate(served, FLAN, (text, "spa", "eng"))[0]
+
+    assert bleu(list(map(english, EVERYDAY_SPANISH)), list(EVERYDAY_SPANISH.values())) > 50
+    assert "dog" in english("El gato duerme en la casa."), "lesson 06 says so: change its warning"
 
 
 @pytest.mark.slow
