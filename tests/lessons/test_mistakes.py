@@ -164,6 +164,14 @@ FUNCTION_MISTAKES = [
     ("users-that-fit", lambda lid, cache, token, context, block: cache // (token * context), "Round a user's blocks up"),
     ("word-lists", answer_with("word-lists", "np.cumsum", "np.array"), "FT would read"),
     ("word-lists", answer_with("word-lists", "-1, dtype", "0, dtype"), "and then -1s"),
+    ("stream-answer", lambda lid, text, limit, on_text: ([on_text(t) for t in ("a", None)], 5), "only if there is one"),
+    ("stream-answer", lambda lid, text, limit, on_text: ([on_text(t) for t in "ab"] and "length", 7), "Chunks are not tokens"),
+    ("chat-prompt", answer_with("chat-prompt", ' + "<|im_start|>assistant\\n"', ""), "generation prompt is missing"),
+    ("chat-prompt", answer_with("chat-prompt", "<|im_end|>\\n", "<|im_end|>"), "even a line end"),
+    ("goodput", answer_with("goodput", "len(times) - 1", "len(times)"), "two gaps"),
+    ("goodput", answer_with("goodput", "(times[-1] - times[0])", "times[-1]"), "no part of the ITL"),
+    ("goodput", answer_with("goodput", " if gaps else 0", ""), "ZeroDivisionError"),
+    ("goodput", answer_with("goodput", "/ seconds", "/ len(arrivals_ms)"), "by `seconds`"),
 ]  # fmt: skip
 
 

@@ -99,6 +99,12 @@ class Lesson:
         """The folder of a Hugging Face model, at the course's revision if the course uses it."""
         return weights.source_folder(model_id)
 
+    def weights(self, model: str, config: str | None = None) -> Path:
+        """The folder that the course makes for this model's `weights`, under a config name."""
+        name = self._servers.own_model(model)
+        folder = repository.model_folder([material.ROOT / n for n in material.REPOSITORIES], name)
+        return weights.made_folder(folder, config)
+
     def convert(self, model_id: str, out: str | Path, tp: int = 1, dtype: str = "fp32") -> Path:
         """Run `./lab convert --force`, and return the checkpoint's folder."""
         self.download(model_id)  # here, where its progress can be seen

@@ -23,6 +23,16 @@ def prepare_model(
     return {"weights": weights} if weights == track.weights.get(folder.name) else {}
 
 
+def made_folder(folder: Path, config_name: str | None) -> Path:
+    if config_name:
+        repository.require_config_name([folder], config_name)
+    weights = repository.parameters(repository.read_config(folder, config_name)).get("weights", "")
+    if not _recipe_of(weights):
+        raise LabError(f"The course makes no weights for {folder.name}. Try lab.download(HUB_ID).")
+    prepare(weights)
+    return as_folder(weights)
+
+
 def fill_in(folder: Path) -> None:
     """Make each file that this model has a pointer for. One that is there stays as it is."""
     for file, source in pointers.read_pointers(folder).items():
