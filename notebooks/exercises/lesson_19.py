@@ -13,7 +13,7 @@ CONVERSATIONS = [
     [("system", "Be brief."), ("user", "Hello")],
     [("system", "You cook."), ("user", "Rice?"), ("assistant", "Boil it."), ("user", "How\nlong?")],
 ]
-# Each is one request's arrivals, whether it meets 1,000 ms and 100 ms, and what it is there to show.
+# One request's arrivals, whether it meets 1,000 ms and 100 ms, and what it is there to show.
 REQUESTS = [
     ([50, 60, 70], True, "It is quick in both ways."),
     ([1200, 1210, 1220], False, "Its first token is late. A request must meet both limits."),
@@ -142,7 +142,7 @@ def stream_answer(text: str, limit: int, on_text: Callable[[str], None]) -> tupl
         check_goodput,
         hints=[
             "For one request, the TTFT is its first number. How many gaps lie between n tokens?",
-            "The ITL is (times[-1] - times[0]) / (len(times) - 1), if there are two tokens or more.",
+            "The ITL is (times[-1] - times[0]) / (len(times) - 1), for two tokens or more.",
         ],
         answer="""\
 def goodput(arrivals_ms: list[list[float]], seconds: float, ttft_ms: float, itl_ms: float) -> float:
