@@ -141,3 +141,6 @@ def test_the_benchmark_saves_what_it_prints(tmp_path):
     again = tritonlab("bench", saved).stdout
     assert ("mixed, in-flight" in again, again in done.stdout) == (True, True)
     assert saved.with_suffix(".png").exists()
+    engines = LlmResults.load(saved).engines
+    assert len(engines) == 5 and all(min(each.speeds) > 0 for each in engines.values())
+    assert "% of llama-server" in again and "through ./lab openai: " in again
