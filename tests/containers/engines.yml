@@ -17,3 +17,7 @@ services:
     <<: *no-engine
     deploy: !reset null
     ulimits: !reset null
+  vllm:
+    <<: *no-engine
+    deploy: !reset null
+    ulimits: !reset null

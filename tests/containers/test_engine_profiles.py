@@ -1,5 +1,7 @@
 """The engines' profiles, as far as they go with neither the engines nor a GPU."""
 
+import json
+
 import pytest
 from stack_helpers import inspect
 
@@ -48,3 +50,16 @@ def test_tensorrt_llm_gets_as_far_as_asking_for_a_gpu(stack, engine, lab):
     assert_order(stack, ["weights-cpu"], engine, lab)
     assert "Found no NVIDIA GPU" in stack.compose("--profile=*", "logs", engine).stdout
     assert inside(stack, engine, "mkdir", "-p", f"/weights/trtllm/{engine}").returncode == 0
+
+
+def test_vllm_gets_as_far_as_asking_for_its_backend_and_finds_its_weights(stack):
+    up = stack.compose(OVERRIDE, "--profile=vllm", "up", "--detach", check=False)
+    assert up.returncode, up.stdout
+    assert_order(stack, ["weights-cpu"], "vllm", "lab-vllm")
+    log = stack.compose("--profile=*", "logs", "vllm").stdout
+    assert "unable to find backend library for backend 'vllm'" in log
+    shown = inside(stack, "vllm", "cat", "/models/vllm_model/1/model.json").stdout
+    settings, _ = json.JSONDecoder().raw_decode(shown, shown.index("{"))  # amid Compose's progress
+    cached = f"$HF_HOME/hub/models--{settings['model'].replace('/', '--')}"
+    weights = f"{cached}/snapshots/{settings['revision']}/model.safetensors"
+    assert inside(stack, "vllm", "sh", "-c", f"test -r {weights} -a -w {cached}").returncode == 0
