@@ -66,6 +66,7 @@ class Batch(Structure):
 # Each function's name without "llama_": its result, and then its arguments.
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "backend_init": (None,),
+    "print_system_info": (c_char_p,),
     "log_set": (None, LogFunction, pointer),
     "model_default_params": (ModelParams,),
     "model_load_from_file": (pointer, c_char_p, ModelParams),

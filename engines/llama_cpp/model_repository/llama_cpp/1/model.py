@@ -26,6 +26,8 @@ class TritonPythonModel:
             self.engine = start_engine({k: v["string_value"] for k, v in parameters.items()})
         except ValueError as problem:
             raise pb_utils.TritonModelException(str(problem)) from None
+        features = self.engine.llama.llama_print_system_info().decode()
+        pb_utils.Logger.log_info(f"llama.cpp was built for {features}")
         self.family = pb_utils.MetricFamily(
             name="llama_cpp_requests",
             description="Requests that hold a slot, or wait for one",
