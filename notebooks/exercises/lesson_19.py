@@ -73,9 +73,9 @@ def check_chat_prompt(chat_prompt: Callable[..., Any]) -> None:
 
 
 def templated(messages: list[dict[str, str]], **options: bool) -> str:
-    from transformers import AutoTokenizer
+    from transformers import PreTrainedTokenizerFast
 
-    tokenizer = AutoTokenizer.from_pretrained(weights.source_folder(COURSE_TOKENIZER))
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(weights.source_folder(COURSE_TOKENIZER))
     return str(tokenizer.apply_chat_template(messages, tokenize=False, **options))
 
 

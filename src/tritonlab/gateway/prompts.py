@@ -64,11 +64,11 @@ class Prompts:
 
 
 def _load_tokenizer(name: str) -> Any:
-    from transformers import AutoTokenizer
+    from transformers import PreTrainedTokenizerFast  # AutoTokenizer would import PyTorch
 
     source, revision = weights.tokenizer_source(name)
     try:
-        return AutoTokenizer.from_pretrained(source, revision=revision, trust_remote_code=False)
+        return PreTrainedTokenizerFast.from_pretrained(source, revision=revision)
     except Exception as error:  # each format's reader has errors of its own
         cause = str(error).strip().partition("\n")[0]
         raise LabError(
