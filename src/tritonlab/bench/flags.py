@@ -22,7 +22,8 @@ class Flags:
         given = parser.parse_known_args(words)[0]
         self.words, self.model = words, given.m
         self.grpc = given.i.lower() == "grpc"
-        self.streaming = "--streaming" in words or given.service_kind == "openai"
+        self.openai = given.service_kind == "openai"
+        self.streaming = "--streaming" in words or self.openai
         self.address = given.u or ("localhost:8001" if self.grpc else "localhost:8000")
         callers = _numbers(given.concurrency_range)[:2] or [1]
         self.callers = float("inf") if callers[1:] == [0] else max(callers)  # an end of 0 is no end

@@ -174,12 +174,14 @@ def measure_openai_streams(
         for text, length in zip(cycle(prompts), lengths)
     ]
     words = [
-        *("-m", model, "-i", "http", "-u", urlsplit(base_url).netloc),
+        *("-m", model, "-i", "http", "-u", urlsplit(base_url).netloc, "--input-data", "input.json"),
         *("--service-kind", "openai", "--endpoint", "v1/completions"),
+        # Requests of one thread share a buffer, and overwrite each other's bodies.
+        *("--async", "--max-threads", str(concurrency)),
     ]
     flags = ["--concurrency-range", str(concurrency), "--request-count", str(len(requests))]
     content = json.dumps({"data": requests})
-    (run,) = _execute(words, lambda path: path.write_text(content), flags, quiet)
+    (run,) = _execute(words + flags, lambda path: path.write_text(content), quiet)
     assert isinstance(run, StreamRun)
     return run
 
@@ -209,22 +211,20 @@ def _analyze(model: Endpoint, sample: Workload, flags: list[str], quiet: bool = 
 def _send(
     model: Endpoint, write_input: Callable[[Path], object], flags: list[str], quiet: bool
 ) -> list[Run]:
-    target = ["-m", model.name, "-i", "grpc", "-u", model.grpc]
-    return _execute(target, write_input, flags, quiet, model)
-
-
-def _execute(
-    target: list[str],
-    write_input: Callable[[Path], object],
-    flags: list[str],
-    quiet: bool,
-    model: Endpoint | None = None,
-) -> list[Run]:
     words = [
-        *(*target, "--input-data", "input.json"),
+        *("-m", model.name, "-i", "grpc", "-u", model.grpc, "--input-data", "input.json"),
         # Without --async it falls behind a rate. With one thread it sends the texts in order.
         *("--async", "--max-threads", "1", *flags),
     ]
+    return _execute(words, write_input, quiet, model)
+
+
+def _execute(
+    words: list[str],
+    write_input: Callable[[Path], object],
+    quiet: bool,
+    model: Endpoint | None = None,
+) -> list[Run]:
     if not quiet:
         print("$ perf_analyzer", shlex.join(words), flush=True)
     with tempfile.TemporaryDirectory() as folder:

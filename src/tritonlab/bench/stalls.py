@@ -1,7 +1,8 @@
 """Notice a perf_analyzer that waits for answers that have already come.
 
 It starts to send before it starts to count. On a busy machine a quick model can answer in
-between, and then the count never reaches --request-count.
+between, and then the count never reaches --request-count. Its OpenAI client now and then misses
+the end of a stream, with the same result.
 """
 
 from urllib.parse import quote
@@ -27,10 +28,15 @@ class StallWatch:
     def __init__(self, flags: Flags) -> None:
         self._flags = flags
         self._at_start = self._answered = _answered(flags) if flags.countable else None
-        self._cpu_seconds = 0.0
+        self._cpu_seconds, self._was_connected = 0.0, True
 
     def look(self, process: psutil.Process) -> None:
         """Raises if every request was answered by the last look, and nothing has happened since."""
+        if self._flags.openai:  # no counters there, but a server closes a connection that is idle
+            connected = any(c.status == psutil.CONN_ESTABLISHED for c in process.net_connections())
+            if not (connected or self._was_connected):
+                raise Stalled
+            self._was_connected = connected
         if self._at_start is None or self._flags.requests is None:
             return
         answered, cpu_seconds = _answered(self._flags), sum(process.cpu_times()[:2])

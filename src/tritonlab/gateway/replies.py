@@ -64,11 +64,11 @@ class Reply(Response):
                 yield self._chunk(content=text)
         except ApiError as error:
             yield _event(error.body())
-            return
-        yield self._chunk(finished=True)
-        if self._request.stream_options.include_usage:
-            yield _event({**self._head, "choices": [], "usage": self._answer.usage})
-        yield "data: [DONE]\n\n"
+        else:
+            yield self._chunk(finished=True)
+            if self._request.stream_options.include_usage:
+                yield _event({**self._head, "choices": [], "usage": self._answer.usage})
+        yield "data: [DONE]\n\n"  # after an error too, or perf_analyzer would wait for ever
 
     def _chunk(self, finished: bool = False, **delta: str) -> str:
         said = {"delta": delta} if self._is_chat else {"text": delta.get("content", "")}

@@ -47,7 +47,7 @@ class EngineResult:
 def compare_engines(
     workspace: Path, reference: Endpoint, prompts: Sequence[str], *, quick: bool
 ) -> dict[str, EngineResult]:
-    tokens, requests, rounds = (4, STREAMS, 1) if quick else (32, 2 * STREAMS, 9)
+    tokens, requests, rounds = (4, STREAMS, 1) if quick else (32, 2 * STREAMS, 7)
     with ExitStack() as stack:
         loads = _start(stack, workspace, reference)
         results = {name: EngineResult() for name in loads}
