@@ -176,8 +176,8 @@ def measure_openai_streams(
     words = [
         *("-m", model, "-i", "http", "-u", urlsplit(base_url).netloc, "--input-data", "input.json"),
         *("--service-kind", "openai", "--endpoint", "v1/completions"),
-        # Requests of one thread share a buffer, and overwrite each other's bodies.
-        *("--async", "--max-threads", str(concurrency)),
+        # When it uses a connection again, llama-server now and then answers 400.
+        *("-H", "Connection:close", "--async", "--max-threads", "1"),
     ]
     flags = ["--concurrency-range", str(concurrency), "--request-count", str(len(requests))]
     content = json.dumps({"data": requests})
