@@ -28,7 +28,12 @@ REQUESTS = [
 def check_stream_answer(stream_answer: Callable[..., Any]) -> str:
     def ask(text: str, limit: int) -> tuple[str, Any, Any]:
         pieces: list[object] = []
-        result = result_of(stream_answer, text, limit, pieces.append)
+        try:
+            result = result_of(lambda *given: stream_answer(*given, pieces.append), text, limit)
+        except Wrong as problem:
+            if "IndexError" in str(problem):
+                raise Wrong(f"{problem}\nThe last chunk has the usage, and no choices.") from None
+            raise
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise Wrong(f"It returned {result!r}. Return two things: the reason, and the count.")
         if not all(isinstance(piece, str) for piece in pieces):
@@ -45,8 +50,9 @@ def check_stream_answer(stream_answer: Callable[..., Any]) -> str:
         )
     if count != 5:
         raise Wrong(
-            f"An answer of 5 tokens gave the count {count!r}. Chunks are not tokens: ask for "
-            "`usage`, and return its completion_tokens."
+            f"An answer of 5 tokens gave the count {count!r}. Chunks are not tokens, and "
+            "total_tokens includes the prompt. Return usage.completion_tokens, which comes only "
+            'with stream_options={"include_usage": True}.'
         )
     text, reason, count = ask("What is the capital of Italy?", 60)
     if "Rome" not in text or reason != "stop" or count == 60:
@@ -97,8 +103,8 @@ EXERCISES = {
     "stream-answer": CellExercise(
         check_stream_answer,
         hints=[
-            "Start from the call in the cell above. There are three kinds of chunk: with text, "
-            "with the finish reason, and with the usage.",
+            "Start from the lesson's call with stream=True. There are three kinds of chunk: with "
+            "text, with the finish reason, and with the usage.",
             "The last chunk's `choices` is empty, so test chunk.usage first. In the others, "
             "chunk.choices[0].delta.content and chunk.choices[0].finish_reason may each be None.",
         ],

@@ -69,7 +69,7 @@ def test_all_that_lessons_ask_for_is_served_once(track, config_name):
     assert len(asked) > 10
     for role, config in asked:
         model = ROOT / "model_repository" / track.models.get(role, role)
-        of_an_engine = role in ("t5", "gpt", "ensemble")
+        of_an_engine = role in ("t5", "gpt", "ensemble", "vllm_model")
         elsewhere = of_an_engine or (variants.optional_configs(role) and track.name == "cpu")
         assert files.count(repository.config_path(model, config)) == (not elsewhere)
 
