@@ -11,10 +11,12 @@ import tritonclient.grpc as grpcclient
 from helpers import eventually
 from llm_helpers import LLAMA_CPP, held, load_tokenizer, steps_once_idle
 
-from tritonlab import weights
+from tritonlab import LabError, bench, weights
+from tritonlab.course.servers import Servers
 from tritonlab.gateway import COURSE_TOKENIZER
 from tritonlab.server import EmbeddedServer, LoadError
 from tritonlab.server.quick_loading import IMPORT_ONCE
+from tritonlab.weights.tracks import load_track
 from tritonlab_tools import repository
 from tritonlab_tools.client import calls
 
@@ -27,7 +29,8 @@ PROMPTS = ["1, 2, 3, 4,", "A, B, C, D,", "Monday, Tuesday, Wednesday,", "你好�
 @pytest.fixture(scope="module")
 def server(cpu_weights, tmp_path_factory):
     own = tmp_path_factory.mktemp("models")
-    shutil.copytree(LLAMA_CPP / MODEL, own / "llama_cpp_copy")
+    for name in ("llama_cpp_copy", "vllm_model"):
+        shutil.copytree(LLAMA_CPP / MODEL, own / name)
     with EmbeddedServer(LLAMA_CPP, own, models=[MODEL], options=[IMPORT_ONCE]) as server:
         yield server
 
@@ -149,3 +152,14 @@ def test_a_bad_request_is_refused_by_name_and_the_next_is_answered(server, text,
 def test_a_bad_parameter_fails_the_load_by_name(server, parameters, cause):
     with pytest.raises(LoadError, match=cause):
         server.load("llama_cpp_copy", parameters=parameters)
+
+
+def test_vllm_model_is_called_where_the_variable_says(server, tmp_path, monkeypatch):
+    servers = Servers(tmp_path, load_track("cpu"))
+    with pytest.raises(LabError, match="--profile vllm up"):
+        servers.serve("vllm_model", None)
+    server.load("vllm_model")  # a copy of llama_cpp, which has the same tensors
+    monkeypatch.setenv("TRITON_VLLM_URL", server.http)
+    model = servers.serve("vllm_model", None)
+    run = bench.measure_streams(model, ["1, 2, 3,"], [3, 5], concurrency=2, quiet=True)
+    assert (model.grpc, sorted(map(len, run.pieces_ms))) == (server.grpc, [3, 5])
