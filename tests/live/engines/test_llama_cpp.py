@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import requests
 import tritonclient.grpc as grpcclient
-from helpers import eventually
+from helpers import ROOT, eventually
 from llm_helpers import LLAMA_CPP, held, load_tokenizer, steps_once_idle
 
 from tritonlab import LabError, bench, weights
@@ -104,9 +104,13 @@ def test_sequences_share_steps_and_keep_their_own_text(server):
 
 
 def test_a_prompt_longer_than_a_step_is_read_whole_and_its_answer_ends_with_the_slot(server):
-    (reply,) = replies(server, " red green" * 510, stream=False, max_tokens=100)
-    assert reply.outputs["text_output"][0].startswith(" red green" * 510 + " red")
-    assert (reply.outputs["finish_reason"], reply.outputs["num_output_tokens"]) == (["length"], [4])
+    tokenizer, fact = load_tokenizer(), "The name of the captain's parrot is"
+    sentences = tokenizer.encode((ROOT / "data/sentences/eng.txt").read_text(encoding="utf-8"))
+    prompt = f"{fact} Mango.\n{tokenizer.decode(sentences[:990])}\n{fact}"
+    (reply,) = replies(server, prompt, stream=False, max_tokens=100, ignore_eos=True)
+    assert reply.outputs["text_output"][0].removeprefix(prompt).startswith(" Mango")
+    counts = reply.outputs["num_input_tokens"] + reply.outputs["num_output_tokens"]
+    assert (reply.outputs["finish_reason"], sum(counts)) == (["length"], 1024)
 
 
 def test_a_caller_who_leaves_stops_the_engine(server):
