@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import shlex
 import subprocess
 import sys
@@ -144,7 +143,7 @@ def _run(flags: Flags, timeout: float, folder: Path | None) -> tuple[str, list[R
 
 def _report(flags: Flags, timeout: float, folder: Path | None, export: Path | None = None) -> str:
     # The leash's own limit is for when this process is frozen.
-    leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), str(math.ceil(timeout) + 10)]
+    leashed = leash.prefix(math.ceil(timeout) + 10)
     exporting = ["--profile-export-file", str(export)] if export else []
     bypass_proxy(LOOPBACK)
     watch = StallWatch(flags)

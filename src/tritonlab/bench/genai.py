@@ -6,7 +6,6 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -47,7 +46,7 @@ def genai_perf(arguments: str, *, timeout: float = 600, quiet: bool = False) -> 
 def _run(words: list[str], timeout: float) -> str:
     bypass_proxy(LOOPBACK)
     path = f"{perf_analyzer_path().parent}{os.pathsep}{os.environ.get('PATH', '')}"
-    leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), str(int(timeout) + 10)]
+    leashed = leash.prefix(int(timeout) + 10)
     with subprocess.Popen(
         [*leashed, *GENAI_PERF.command(), *words],
         stdout=subprocess.PIPE,

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -36,7 +35,7 @@ def scraping(metrics: str, rules: Path) -> Iterator[str | None]:
         "rule_files": ["rules.yml"],
         "scrape_configs": [{"job_name": "triton", "static_configs": [{"targets": [metrics]}]}],
     }
-    leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), str(MOST_SECONDS)]
+    leashed = leash.prefix(MOST_SECONDS)
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         Path(folder, "prometheus.yml").write_text(json.dumps(config))  # JSON is YAML

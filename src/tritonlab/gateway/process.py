@@ -21,7 +21,7 @@ class Gateway:
         self.model = model
         self.arguments = ["openai", model.name, "--url", model.grpc, "--tokenizer", tokenizer]
         bypass_proxy(LOOPBACK)
-        leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), "0"]
+        leashed = leash.prefix()
         with tempfile.TemporaryFile("w+") as complaints:
             self._process = subprocess.Popen(
                 [*leashed, sys.executable, "-P", "-m", "tritonlab", *self.arguments, "--port=0"],

@@ -12,6 +12,12 @@ import sys
 
 PR_SET_PDEATHSIG = 1
 
+
+def prefix(seconds: int = 0) -> list[str]:
+    """What to put before a command. With 0 seconds it has no time limit."""
+    return [sys.executable, "-I", __file__, str(os.getpid()), str(seconds)]
+
+
 if __name__ == "__main__":
     owner, seconds, *command = sys.argv[1:]
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,6 +1,5 @@
 """Make weights as recipes.toml says."""
 
-import os
 import subprocess
 import sys
 import tomllib
@@ -42,7 +41,7 @@ def find_recipe(name: str) -> Recipe | None:
 
 def run_apart(doing: str, *module_and_arguments: str) -> None:
     """In a process of its own, which gives its memory back, and does not outlive this one."""
-    leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), "0"]
+    leashed = leash.prefix()
     command = [*leashed, sys.executable, "-P", "-m", *module_and_arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     if "tritonlab: " in done.stderr and done.returncode:  # one of our own errors

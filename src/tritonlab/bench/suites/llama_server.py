@@ -33,7 +33,7 @@ def llama_server(parameters: Mapping[str, str]) -> Iterator[str]:
         *(["--threads", threads] if threads else []),
         *("--no-cache-prompt", "--cache-ram", "0"),  # the test's prompts repeat; real ones do not
     ]
-    leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), "0"]
+    leashed = leash.prefix()
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen([*leashed, PROGRAM, *options], stdout=log, stderr=log) as process,

@@ -5,7 +5,6 @@ import json
 import math
 import os
 import subprocess
-import sys
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
@@ -48,7 +47,7 @@ def profile(
     print(textwrap.indent(yaml.safe_dump(searched, default_flow_style=None), "    "), end="")
 
     limit = math.ceil(max(until - time.monotonic(), 0)) + 30
-    leashed = [sys.executable, "-I", leash.__file__, str(os.getpid()), str(limit)]
+    leashed = leash.prefix(limit)
     log, seen = meter.folder / "search.log", set[tuple[Settings, int]]()
     with (
         log.open("wb") as output,
