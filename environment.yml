@@ -13,6 +13,7 @@ dependencies:
   - fasttext=0.9.2
   - llama.cpp=9222=cpu*  # engines/llama_cpp/ declares this build's C structures
   - configurable-http-proxy=5.2  # JupyterHub's front door, for ./lab class
+  - kubernetes-helm=4.2  # lesson 21 renders the chart, even with no cluster
   # For the tests.
   - docker-compose=5.5
   - prometheus=2.34

@@ -20,6 +20,8 @@ paths = [
     "notebooks",
     "docs",
     "configs",
+    "deploy/triton/files/health.py",
+    "deploy/test-bench/callers.py",
     "engines/tensorrt_llm/launch.py",
     __file__,
 ]

@@ -15,11 +15,17 @@ CMD ["--config.file=/etc/prometheus/prometheus.yml", "--storage.tsdb.path=/prome
 FROM tritonlab-stand-in-debian AS micromamba
 COPY micromamba /bin/micromamba
 
-# Python 3.12, as in NVIDIA's image. PyTorch is here so that pip does not fetch a CUDA build.
-FROM micromamba AS triton
+FROM micromamba AS traefik
+RUN micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /tmp/traefik \
+        --override-channels -c conda-forge traefik=3.7.1 \
+    && install /tmp/traefik/bin/traefik /usr/local/bin/ \
+    && rm -rf /tmp/mamba /tmp/traefik
+
+# Python 3.12, as in NVIDIA's image.
+FROM micromamba AS server
 ENV PATH=/opt/python/bin:$PATH
 RUN micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/python \
-        --override-channels -c conda-forge python=3.12 numpy=1.26 pytorch-cpu=2.13 pip \
+        --override-channels -c conda-forge python=3.12 numpy=1.26 pip \
     && rm -rf /tmp/mamba \
     && pip install --no-cache-dir --no-deps --target /opt/wheel nvidia-pytriton==0.7.0 \
     && ln -s /opt/wheel/pytriton/tritonserver /opt/tritonserver \
@@ -29,3 +35,15 @@ RUN micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/pytho
         'export LD_LIBRARY_PATH=/opt/python/lib:/opt/wheel/nvidia_pytriton.libs' \
         'exec /opt/tritonserver/bin/tritonserver "$@"' >/usr/local/bin/tritonserver \
     && chmod 755 /usr/local/bin/tritonserver bin/tritonserver
+
+# For `./lab package`: NVIDIA's image has an ONNX Runtime backend, and no PyTorch for Python.
+FROM server AS triton-slim
+RUN pip install --no-cache-dir onnxruntime==1.32.0 'numpy<2'
+COPY backends/onnxruntime /opt/tritonserver/backends/onnxruntime
+COPY backends/stand_in /opt/tritonserver/backends/python/stand_in
+
+# For the compose stack. PyTorch is here so that pip does not fetch a CUDA build.
+FROM server AS triton
+RUN micromamba install --yes --quiet --root-prefix /tmp/mamba --prefix /opt/python \
+        --override-channels -c conda-forge numpy=1.26 pytorch-cpu=2.13 \
+    && rm -rf /tmp/mamba

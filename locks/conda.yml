@@ -24,6 +24,7 @@ dependencies:
   - jinja2=3.1.6=pyhcf101f3_1
   - keyutils=1.6.3=h7cc23a3_1
   - krb5=1.22.2=hbc21106_2
+  - kubernetes-helm=4.2.0=h519d9b9_0
   - ld_impl_linux-64=2.46.1=default_hbd61a6d_103
   - libabseil=20260526.0=cxx17_h0dc7533_3
   - libblas=3.11.0=11_h5875eb1_mkl
