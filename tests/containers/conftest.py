@@ -1,10 +1,8 @@
 """These tests need a Docker engine. They build on the bases that the environment names."""
 
-import os
-import shutil
-
 import pytest
-from helpers import run, started
+from helpers import started
+from image_helpers import require_docker
 from stack_helpers import Stack
 
 from tritonlab.settings import cache_folder
@@ -12,12 +10,7 @@ from tritonlab.settings import cache_folder
 
 @pytest.fixture(scope="session", autouse=True)
 def docker_engine():
-    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-    if not shutil.which("docker") or run(["docker", "info"]).returncode:
-        give_up("needs a Docker engine")
-    # The real ones are tens of GB, so they are pulled only on request.
-    if not os.environ.get("TRITON_BASE") and os.environ.get("BASES") != "real":
-        give_up("needs base images: run `.ci/run containers`, or set BASES=real")
+    require_docker()
 
 
 @pytest.fixture(scope="session")

@@ -153,6 +153,30 @@ app.command()(measuring.tune)
 
 
 @app.command()
+def package(
+    repository: Annotated[str, typer.Argument(help="A model repository: a folder, or s3://...")],
+    out: Annotated[Path, typer.Argument(help="A new or empty folder, for `docker build`.")],
+    model: Annotated[
+        list[str] | None, typer.Option(help="Only this model and those it calls. Repeatable.")
+    ] = None,
+    config_name: ConfigName = None,
+    input_data: Annotated[
+        Path | None, typer.Option(help=f"For the health check. {measuring.INPUT_DATA}")
+    ] = None,
+    s3: Annotated[
+        str | None, typer.Option("--s3", help="Read the models from this s3://BUCKET/PATH.")
+    ] = None,
+    track: TrackName = None,
+) -> None:
+    """Write a Dockerfile, all that it copies, and values for the Helm chart."""
+    from tritonlab.cli import foreground
+    from tritonlab.cli.package import write_package
+
+    foreground.stop_on_signals()
+    write_package(repository, out, model or [], config_name, input_data, s3, track)
+
+
+@app.command()
 def convert(
     model_id: Annotated[str, typer.Argument(help="A T5 or GPT-2: a Hugging Face id, or a folder.")],
     out: Annotated[Path, typer.Argument(help="The checkpoint goes into OUT/TP-gpu/.")],

@@ -14,7 +14,7 @@ STEPS = [
     "lint-imports",
     "python .ci/check_types.py",
     # Side by side, since most tests wait for a server to start or stop.
-    "pytest -m 'not (lessons or slow or containers or extras)' -n 4 --dist loadfile",
+    "pytest -m 'not (lessons or slow or containers or cluster or extras)' -n 4 --dist loadfile",
     "tritonlab run 01 --solutions --quick",
 ]
 

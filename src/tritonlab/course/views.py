@@ -21,6 +21,7 @@ _LANGUAGES = {
     ".json": "json",
     ".toml": "toml",
     ".yml": "yaml",
+    ".yaml": "yaml",
 }
 
 
@@ -32,6 +33,8 @@ def show(path: str | Path, symbol: str | None = None) -> None:
 
 
 def language_of(path: str | Path) -> str:
+    if Path(path).name == "Dockerfile":
+        return "dockerfile"
     return _LANGUAGES.get(Path(path).suffix, "text")
 
 

@@ -25,6 +25,7 @@ _FOLDERS = (
     "repairs",
     "configs/bench",
     "data",
+    "deploy",
     "docs",
 )
 _FILES = ("configs/tensorrt_llm.toml", "configs/alerts.yml", "configs/alerts_test.yml")

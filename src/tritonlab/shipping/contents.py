@@ -1,0 +1,104 @@
+"""Copy a model, and the weights that it would otherwise fetch, into a build folder."""
+
+import ast
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from tritonlab import LabError, material, weights
+from tritonlab.settings import cache_folder
+from tritonlab.shipping.requirements import sources_in
+from tritonlab.weights import hub
+from tritonlab.weights.tracks import Track
+from tritonlab_tools import repository
+
+# Hidden files include .git and .env, which must never reach an image.
+_LEFT_OUT = shutil.ignore_patterns(".*", "__pycache__", "*.pyc")
+_HUB_ID = r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?"
+_DOWNLOADS = ("from_pretrained", "snapshot_download", "hf_hub_download", "SentenceTransformer")
+
+
+def add_model(folder: Path, build: Path, track: Track) -> None:
+    """With all of its versions and configs, since the chart can choose any config."""
+    copy = build / "models" / folder.name
+    shutil.copytree(folder, copy, ignore=_LEFT_OUT, copy_function=_copy_file)
+    for inner in [copy, *copy.rglob("*/")]:
+        inner.chmod(0o755)  # the original may be read-only
+    weights.fill_in(copy)
+    for pointer in weights.pointers.read_pointers(copy):
+        if pointer.exists():
+            Path(f"{pointer}{material.POINTER}").unlink()
+    for version in copy.glob("[0-9]*/"):
+        if not any(version.iterdir()):  # an ensemble's. S3 and git keep no empty folder.
+            (version / "README.md").write_text("Triton needs this folder, though it is empty.\n")
+    for config_name in [None, *(path.stem for path in sorted(copy.glob("configs/*.pbtxt")))]:
+        _add_named_weights(copy, config_name, build, track)
+    for model in _hub_ids_in_code(copy):
+        _add_download(model, build)
+
+
+def _copy_file(source: str, target: str) -> None:
+    shutil.copy(source, target)
+    Path(target).chmod(Path(target).stat().st_mode | 0o600)
+
+
+def _add_named_weights(copy: Path, config_name: str | None, build: Path, track: Track) -> None:
+    parameters = repository.parameters(repository.read_config(copy, config_name))
+    for key, named in parameters.items():
+        value = named
+        if key == "weights":
+            value = weights.prepare_model(copy, track, config_name).get(key, named)
+        if value.startswith("$TRITONLAB_CACHE/") and ".." not in value:
+            weights.prepare(value)
+            made = weights.as_folder(value)
+            _add_folder(made, build / "weights/made" / made.relative_to(cache_folder()))
+        elif key == "weights" and value.startswith(("/", ".", "$")):
+            own = f"weights/own/{copy.name}/{config_name or 'default'}"
+            _add_folder(weights.as_folder(value), build / own)
+            value = f"/{own}"
+        elif re.search("weights|tokenizer", key) and re.fullmatch(_HUB_ID, value):
+            _add_download(value, build)
+        if value != named:
+            _replace(repository.config_path(copy, config_name), named, value)
+
+
+def _replace(config: Path, old: str, new: str) -> None:
+    quoted = rb"""(["'])%s\1""" % re.escape(old.encode())
+    text, count = re.subn(quoted, f'"{new}"'.encode(), config.read_bytes())
+    if not count:
+        raise LabError(f"Cannot find {old!r} in {config.name}. Write it as one plain string.")
+    config.write_bytes(text)
+
+
+def _add_folder(source: Path, target: Path) -> None:
+    if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
+        raise LabError(f"OUT is inside the weights folder {source}. Choose another OUT.")
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, target, ignore=_LEFT_OUT, copy_function=_copy_file)
+        else:
+            _copy_file(str(source), str(target))
+
+
+def _add_download(model: str, build: Path) -> None:
+    """In the layout of Hugging Face's cache, so that the model's code needs no change."""
+    snapshot = hub.download(model)
+    cached = snapshot.parents[1]
+    target = build / "weights/hub" / cached.name
+    _add_folder(snapshot, target / "snapshots" / snapshot.name)
+    if (revision := model.partition("@")[2] or "main") != snapshot.name:
+        (target / "refs").mkdir(exist_ok=True)
+        (target / "refs" / revision).write_text(snapshot.name)
+
+
+def _hub_ids_in_code(folder: Path) -> Iterator[str]:
+    for source in sources_in(folder):
+        for call in source.calls(*_DOWNLOADS, "pipeline"):
+            given: dict[str | None, ast.expr] = {each.arg: each.value for each in call.keywords}
+            revision = source.text_of(given["revision"]) if "revision" in given else None
+            for argument in [*call.args[:2], *filter(None, map(given.get, ("model", "repo_id")))]:
+                if re.fullmatch(_HUB_ID, model := source.text_of(argument) or ""):
+                    yield f"{model}@{revision}" if revision else model
+                    break
