@@ -1,5 +1,6 @@
 # docker compose up                  Triton on a GPU, with JupyterLab and Prometheus
 # docker compose -f docker-compose.yml -f docker/no-gpu.yml up    the same, with no GPU
+# docker compose --profile grafana up    the first, with Grafana and a dashboard too
 # docker compose --profile cpu up    JupyterLab alone, with no GPU: for macOS and Windows
 # docker compose --profile fastertransformer up    the first, with that engine too; or `gptj`
 # docker compose --profile tensorrt-llm up         TensorRT-LLM and JupyterLab; `phi-2` for two GPUs
@@ -92,7 +93,7 @@ services:
   # Refuses a misspelt CONFIG_NAME, then writes Triton's repository and the instructor's key.
   prepare:
     <<: *course
-    profiles: ["", gpu, class, fastertransformer]
+    profiles: ["", gpu, class, fastertransformer, grafana]
     build: *build-course
     command: [tritonlab, share, /shared, --prepare-only, "--config-name=${CONFIG_NAME:-default}"]
     environment: { TRITONLAB_TRACK: "${TRACK:-gpu}" }
@@ -101,7 +102,7 @@ services:
   # Gets the rest of what the lessons need.
   weights:
     <<: *course
-    profiles: ["", gpu, class, fastertransformer]
+    profiles: ["", gpu, class, fastertransformer, grafana]
     command: [tritonlab, fetch]
     environment: { TRITONLAB_TRACK: "${TRACK:-gpu}" }
     volumes: ["weights:/weights"]
@@ -109,7 +110,7 @@ services:
       prepare: { condition: service_completed_successfully }
 
   triton:
-    profiles: ["", gpu, class, fastertransformer]
+    profiles: ["", gpu, class, fastertransformer, grafana]
     image: ${COMPOSE_PROJECT_NAME}-triton:${TRITON_TAG:-26.07}
     pull_policy: never
     build:
@@ -130,6 +131,7 @@ services:
       - --model-control-mode=explicit
       - --load-model=*
       - --disable-auto-complete-config # or each Python model would be imported twice
+      - --metrics-config=summary_latencies=true # percentiles, for the alert and the dashboard
     ports:
       - 127.0.0.1:${TRITON_HTTP_PORT:-8000}:8000
       - 127.0.0.1:${TRITON_GRPC_PORT:-8001}:8001
@@ -151,7 +153,7 @@ services:
       prepare: { condition: service_completed_successfully }
 
   prometheus:
-    profiles: ["", gpu, class, fastertransformer]
+    profiles: ["", gpu, class, fastertransformer, grafana]
     image: *prometheus-image
     user: nobody
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
@@ -162,9 +164,28 @@ services:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/ready"]
       interval: 5s
 
+  # Anyone who reaches the port may look. There is no account, so nobody can change anything.
+  grafana:
+    profiles: [grafana]
+    image: ${GRAFANA_BASE:-grafana/grafana:12.1.0}
+    user: *user
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/triton.json
+    ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
+    volumes:
+      - ./configs/grafana.yml:/etc/grafana/provisioning/datasources/prometheus.yml:ro
+      - ./deploy/triton/files/dashboard.json:/etc/grafana/triton.json:ro
+    healthcheck:
+      test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
+      interval: 5s
+
   lab:
     <<: *jupyterlab
-    profiles: ["", gpu]
+    profiles: ["", gpu, grafana]
     environment:
       TRITON_URL: triton:8000
       TRITONLAB_TRACK: ${TRACK:-gpu}

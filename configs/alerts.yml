@@ -14,3 +14,7 @@ groups:
           sum by (model) (rate(nv_inference_request_failure[1m]))
             > 0.05 * sum by (model) (rate(nv_inference_request_success[1m]))
         for: 1m
+      # Triton reports percentiles only with --metrics-config summary_latencies=true.
+      - alert: LatencyIsHigh
+        expr: max by (model) (nv_inference_request_summary_us{quantile="0.95"}) / 1e6 > 5
+        for: 2m

@@ -31,3 +31,14 @@ tests:
     alert_rule_test:
       - { eval_time: 30s, alertname: TritonDown, exp_alerts: [] }
       - { eval_time: 2m, alertname: TritonDown, exp_alerts: [{ exp_labels: { job: triton } }] }
+
+  - name: a p95 over 5 s is noticed; a slow p99, a short peak and an idle model are not
+    interval: 15s
+    input_series:
+      - { series: 'nv_inference_request_summary_us{model="slow", quantile="0.95"}', values: 6000000+0x20 }
+      - { series: 'nv_inference_request_summary_us{model="quick", quantile="0.95"}', values: 4000000+0x20 }
+      - { series: 'nv_inference_request_summary_us{model="quick", quantile="0.99"}', values: 9000000+0x20 }
+      - { series: 'nv_inference_request_summary_us{model="peak", quantile="0.95"}', values: 0+0x8 9000000+0x11 }
+      - { series: 'nv_inference_request_summary_us{model="idle", quantile="0.95"}', values: NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN NaN }
+    alert_rule_test:
+      - { eval_time: 3m, alertname: LatencyIsHigh, exp_alerts: [{ exp_labels: { model: slow } }] }

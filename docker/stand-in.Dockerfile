@@ -1,19 +1,23 @@
 # What docker/stand-in-bases builds. Each stage has only what our own files use of the real image.
 
-FROM tritonlab-stand-in-debian AS prometheus
-# Unpacked, since installing the package would bring in an init system.
+FROM tritonlab-stand-in-debian AS micromamba
+COPY micromamba /bin/micromamba
+
+# The server is conda-forge's, since Debian's cannot find pods. promtool is Debian's: unpacked,
+# since installing the package would bring in an init system.
+FROM micromamba AS prometheus
 RUN apt-get update \
     && apt-get install -y --no-install-recommends wget \
     && cd /tmp && apt-get download prometheus \
-    && dpkg --fsys-tarfile prometheus_*.deb | tar -x -C / ./usr/bin/prometheus ./usr/bin/promtool \
-    && rm -rf /var/lib/apt/lists/* prometheus_*.deb \
+    && dpkg --fsys-tarfile prometheus_*.deb | tar -x -C / ./usr/bin/promtool \
+    && micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /tmp/prometheus \
+        --override-channels -c conda-forge prometheus=2.34 \
+    && install /tmp/prometheus/bin/prometheus /usr/bin/ \
+    && rm -rf /var/lib/apt/lists/* /tmp/* \
     && install -d -o nobody /prometheus
 WORKDIR /prometheus
 ENTRYPOINT ["/bin/prometheus"]
 CMD ["--config.file=/etc/prometheus/prometheus.yml", "--storage.tsdb.path=/prometheus"]
-
-FROM tritonlab-stand-in-debian AS micromamba
-COPY micromamba /bin/micromamba
 
 FROM micromamba AS traefik
 RUN micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /tmp/traefik \

@@ -15,6 +15,7 @@ def pytest_runtest_call() -> Iterator[None]:
             "TRITONLAB_WORKSPACE": workspace,
             "TRITONLAB_QUICK": "1",
             "TRITONLAB_EXPECT": "not attempted",
+            "TRITONLAB_CONTEXT": "",  # lesson 21 touches no cluster
             "JUPYTER_PREFER_ENV_PATH": "1",
         }
         with patch.dict(os.environ, settings):

@@ -29,7 +29,7 @@ def own_settings(tmp_path_factory):
     """Keeps tests away from the user's workspace and from any shared server."""
     with patch.dict(os.environ, TRITONLAB_WORKSPACE=str(tmp_path_factory.mktemp("workspace"))):
         for name in list(os.environ):
-            if re.match("TRITON_.*URL|TRITONLAB_(TURN|TRACK|EXPECT)", name):
+            if re.match("TRITON_.*URL|TRITONLAB_(TURN|TRACK|EXPECT|CONTEXT)", name):
                 del os.environ[name]
         yield
 

@@ -3,8 +3,5 @@ ARG MODEL_IMAGE
 FROM ${MODEL_IMAGE}
 USER root
 RUN pip install --no-cache-dir --target /client 'tritonclient[grpc]==2.51.0' 'numpy<2' 'protobuf<5'
-ENV PYTHONPATH=/client
-COPY callers.py /
-RUN chmod a+r /callers.py
+COPY --chown=1000 callers.py /client/
 USER 1000:1000
-HEALTHCHECK NONE

@@ -42,13 +42,16 @@ def images(tmp_path_factory, load_images):
     (folder / "lines.txt").write_text("hello\n")
     answer = "time.sleep(0.02) or self.config['parameters']['name']['string_value']"
     named = CONFIG + 'parameters { key: "name", value: { string_value: "default" } }\n'
-    tags = {}
-    for tag, initialize in [("echo", ""), ("broken", "raise RuntimeError('no weights')")]:
-        model = write_model(folder / tag, answer=answer, initialize=initialize, config=named)
-        (model / "configs").mkdir()
-        (model / "configs/other.pbtxt").write_text(named.replace("default", "other"))
-        sample = ["--input-data", folder / "lines.txt"]
-        tags[tag] = package_and_build(folder / tag, folder / f"{tag}-out", f"{name}:{tag}", *sample)
+    model = write_model(folder / "models", answer=answer, config=named)
+    (model / "configs").mkdir()
+    (model / "configs/other.pbtxt").write_text(named.replace("default", "other"))
+    options = [f"{name}:echo", "--input-data", folder / "lines.txt"]
+    tags = {"echo": package_and_build(folder / "models", folder / "echo-out", *options)}
+    write_model(folder / "broken", initialize="raise RuntimeError('no weights')")
+    (folder / "broken/Dockerfile").write_text(
+        f"FROM {tags['echo']}\nCOPY --chown=1000 echo/1 /models/echo/1\n"
+    )
+    tags["broken"] = build(folder / "broken", f"{name}:broken")
     tags["callers"] = build(ROOT / "deploy/test-bench", f"{name}:callers", MODEL_IMAGE=tags["echo"])
     load_images(*tags.values())
     yield tags | {"folder": folder / "echo-out"}

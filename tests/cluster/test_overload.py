@@ -1,11 +1,9 @@
 """One replica with too many callers, seen through a real Prometheus."""
 
-import json
-import math
-import re
 
 import pytest
 from cluster_helpers import PATIENCE, adapter_rule, apply, is_ready, queue_query, restarts
+from dashboard_helpers import panels_without_data
 from helpers import ROOT, eventually, run
 
 pytestmark = pytest.mark.cluster
@@ -42,19 +40,7 @@ def test_the_autoscalers_query_rises_and_the_alert_fires(overloaded):
 
 def test_every_panel_has_data(overloaded):
     overloaded.curl("models/echo/infer", """-d '{"inputs": []}'""")  # for the panel of failures
-    dashboard = json.loads((ROOT / "deploy/triton/files/dashboard.json").read_text())
-    (variable,) = (each for each in dashboard["templating"]["list"] if each["type"] == "query")
-    metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
-    (job,) = {each["metric"][label] for each in overloaded.cluster.query(metric)}
-
-    def has_data(expression):
-        query = expression.replace("$job", job).replace("$__rate_interval", "1m")
-        values = [float(each["value"][1]) for each in overloaded.cluster.query(query)]
-        return any(0 < value < math.inf for value in values)
-
-    expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
-    assert len(expressions) > 10
-    assert [each for each in expressions if not eventually(lambda e=each: has_data(e), 10)] == []
+    assert panels_without_data(overloaded.cluster.query) == []
 
 
 @pytest.fixture

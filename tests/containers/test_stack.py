@@ -3,11 +3,14 @@
 import pytest
 import requests
 import tritonclient.grpc
+import yaml
+from dashboard_helpers import panels_without_data
 from helpers import ROOT, eventually
 from stack_helpers import inspect
 from tritonclient.utils import InferenceServerException
 
 from tritonlab.server import Endpoint, live
+from tritonlab_tools.client.calls import call
 
 pytestmark = pytest.mark.containers
 
@@ -82,6 +85,20 @@ def test_prometheus_scrapes_triton_and_has_the_alerts(stack):
 
     assert "t5-translate--fast" in eventually(scraped, seconds=60)
     assert requests.get(f"{stack.prometheus}/api/v1/rules").json()["data"]["groups"]
+
+
+def test_every_panel_of_the_dashboard_and_the_latency_alert_have_data(stack):
+    def query(expression):
+        lid = model(stack, "fasttext-language-identification--default")
+        for text in ("Hello.", b"\xff"):  # an answer, and a failure
+            call(lid, {"INPUT_TEXT": text})
+        answer = requests.get(f"{stack.prometheus}/api/v1/query", {"query": expression})
+        return answer.json()["data"]["result"]
+
+    assert panels_without_data(query) == []
+    rules = yaml.safe_load((ROOT / "configs/alerts.yml").read_text())["groups"][0]["rules"]
+    (rule,) = (each for each in rules if each["alert"] == "LatencyIsHigh")
+    assert query(rule["expr"].replace("> 5", "> 0"))
 
 
 def test_the_triton_image_loads_seamlesss_tokenizer(stack):

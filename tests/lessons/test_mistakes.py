@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import requests
 from helpers import Footprint, eventually
 from tritonclient.utils import InferenceServerException
 
@@ -39,7 +40,7 @@ def answer_with(name, old, new):
     def attempt(lid, *arguments):
         import torch
 
-        names = {"np": np, "torch": torch, "Callable": Callable}
+        names = {"np": np, "torch": torch, "Callable": Callable, "requests": requests}
         names["InferenceServerException"] = InferenceServerException
         exec(Edit("the answer", old, new).applied_to(EXERCISES[name][1].answer), names)
         return list(names.values())[-1](*arguments)
@@ -129,6 +130,16 @@ MODEL_MISTAKES = [
     ("t5-two-ranks", EXERCISES["t5-two-ranks"][1].answer[:1], "mark it as optional"),
     ("gpt-seeds", [Edit(CONFIG, "TYPE_INT32", "TYPE_UINT32")], "how many bytes"),
     ("gpt-seeds", EXERCISES["gpt-seeds"][1].answer[:2], "ragged"),
+    ("pins", answer_but("pins", "requirements.txt", "pillow", "PIL"), "by another name"),
+    ("pins", answer_but("pins", "requirements.txt", "pillow==", "pillow>="), "could get another"),
+    ("pins", answer_but("pins", "requirements.txt", "pillow", "# pillow"), "are missing"),
+    ("dockerfile", EXERCISES["dockerfile"][1].answer[:1], "gives it to a shell"),
+    ("dockerfile", EXERCISES["dockerfile"][1].answer[1:], "what is IN a folder"),
+    ("dockerfile", answer_but("dockerfile", "Dockerfile", "USER 1000:1000", ""), "as root"),
+    ("dockerfile", answer_but("dockerfile", "Dockerfile", "y=/models", "y=/model"), "no COPY puts"),
+    ("safe-values", EXERCISES["safe-values"][1].answer[1:], "'replica' was unexpected"),
+    ("safe-values", EXERCISES["safe-values"][1].answer[:4], "keep a connection"),
+    ("safe-values", answer_but("safe-values", "values.yaml", "exitTimeoutSeconds: 60", "exitTimeoutSeconds: 40"), "cut off"),
 ]  # fmt: skip
 # Each takes the language identifier's answer to the text, and the text.
 CELL_MISTAKES = [
@@ -172,6 +183,10 @@ FUNCTION_MISTAKES = [
     ("goodput", answer_with("goodput", "(times[-1] - times[0])", "times[-1]"), "no part of the ITL"),
     ("goodput", answer_with("goodput", " if gaps else 0", ""), "ZeroDivisionError"),
     ("goodput", answer_with("goodput", "/ seconds", "/ len(arrivals_ms)"), "by `seconds`"),
+    ("is-healthy", lambda lid, address: requests.get(f"http://{address}/v2/health/ready").ok, "hangs, and it returned True"),
+    ("is-healthy", answer_with("is-healthy", "requests.RequestException", "requests.Timeout"), "server has stopped"),
+    ("replicas-for", answer_with("replicas-for", "max(within)", "within[-1]"), "80% of that is 64"),
+    ("replicas-for", answer_with("replicas-for", "math.ceil", "round"), "Round up"),
 ]  # fmt: skip
 
 

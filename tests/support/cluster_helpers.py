@@ -72,7 +72,7 @@ class Release:
         return {pod: each["model_stats"][0]["inference_count"] for pod, each in stats.items()}
 
     def callers(self, options=""):
-        program = f"python3 /callers.py {self.name} /health/echo.json {options}"
+        program = f"python3 /client/callers.py {self.name} /health/echo.json {options}"
         return self.cluster.meanwhile(f"kubectl exec -i {BENCH} -- {program}")
 
     def remove(self):

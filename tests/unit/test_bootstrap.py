@@ -147,6 +147,7 @@ def test_without_conda_checks_for_python_and_a_compiler_first(machine):
             "shellcheck",
             "lab",
             ".ci/run",
+            ".ci/one-node",
             "docker/guarded",
             "docker/own-volumes",
             "docker/stand-in-bases",

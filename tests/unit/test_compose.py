@@ -20,6 +20,7 @@ from tritonlab_tools import repository
 STACK = {"prepare", "weights", "triton", "prometheus"}
 PROFILES = {
     "gpu": STACK | {"lab"},
+    "grafana": STACK | {"lab", "grafana"},
     "cpu": {"lab-cpu"},
     "class": STACK | {"hub"},
     "fastertransformer": STACK | {"convert-t5", "convert-gpt", "fastertransformer", "lab-ft"},

@@ -23,6 +23,7 @@ spec:
       containers:
         - name: traefik
           image: {{ quote .Values.proxy.image }}
+          imagePullPolicy: IfNotPresent
           command: [traefik]
           args:
             - --global.checkNewVersion=false

@@ -74,6 +74,12 @@ def execute(
         except Stalled:
             print("perf_analyzer lost count of its answers, so it was stopped.", file=sys.stderr)
             cause = "It lost count of its answers: close other programs, and try again."
+        except AnalyzerFailed as failure:
+            # It finds the model's version by whose counters rise. But it starts to send before
+            # it first reads them, so on a busy machine a short run can be over by then.
+            if "failed to find the requested model version" not in str(failure):
+                raise
+            cause = "It saw Triton's counters stand still: send more requests, or add -x VERSION."
         # It stops writing its export at a NaN. For a float output that a model declares and leaves
         # out, as FasterTransformer's do, it exports stray memory, which is now and then a NaN.
         except json.JSONDecodeError:

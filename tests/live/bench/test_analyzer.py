@@ -1,7 +1,9 @@
 """Running perf_analyzer, and getting past its own faults."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
@@ -44,6 +46,38 @@ def test_perf_analyzer_sends_the_requests_that_it_reports(server, capsys):
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_a_run_that_ends_before_perf_analyzer_reads_the_counters_is_run_again(server):
+    readings = []
+
+    class Relay(BaseHTTPRequestHandler):
+        """Passes everything on to Triton, but holds the first reading of the counters back."""
+
+        def do_GET(self):
+            if self.path.endswith("/stats"):
+                readings.append(self.path)
+                time.sleep(2 if len(readings) == 1 else 0)
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            url = f"http://{server.http}{self.path}"
+            reply = requests.request(self.command, url, data=body, headers=dict(self.headers))
+            self.send_response(reply.status_code)
+            for header in reply.headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+        do_POST = do_GET
+
+    data = json.dumps(str(ROOT / "data/perf-language-id.json"), ensure_ascii=False)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay, ThreadPoolExecutor() as pool:
+        pool.submit(relay.serve_forever)
+        try:
+            address = f"127.0.0.1:{relay.server_port}"
+            run = perf_analyzer(f"-m {LID} -u {address} --input-data {data} --request-count 20")
+        finally:
+            relay.shutdown()
+    assert (len(run.latencies_ms), len(readings) > 2) == (20, True)
+
+
 def test_a_perf_analyzer_that_stalls_after_its_last_answer_is_run_again(
     server, repository, monkeypatch, protocol
 ):
