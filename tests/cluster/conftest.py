@@ -40,7 +40,8 @@ def images(tmp_path_factory, load_images):
     """`echo` answers with the name of its config, after 20 ms. In `broken` it does not load."""
     folder, name = tmp_path_factory.mktemp("images"), f"tritonlab-test-{secrets.token_hex(4)}"
     (folder / "lines.txt").write_text("hello\n")
-    answer = "time.sleep(0.02) or self.config['parameters']['name']['string_value']"
+    parameter = "self.config['parameters']['name']['string_value']"
+    answer = f"1 / 0 if text == 'fail' else time.sleep(0.02) or {parameter}"
     named = CONFIG + 'parameters { key: "name", value: { string_value: "default" } }\n'
     model = write_model(folder / "models", answer=answer, config=named)
     (model / "configs").mkdir()

@@ -1,5 +1,6 @@
 """One replica with too many callers, seen through a real Prometheus."""
 
+import json
 
 import pytest
 from cluster_helpers import PATIENCE, adapter_rule, apply, is_ready, queue_query, restarts
@@ -39,7 +40,8 @@ def test_the_autoscalers_query_rises_and_the_alert_fires(overloaded):
 
 
 def test_every_panel_has_data(overloaded):
-    overloaded.curl("models/echo/infer", """-d '{"inputs": []}'""")  # for the panel of failures
+    failing = {"inputs": [{"name": "IN", "datatype": "BYTES", "shape": [1], "data": ["fail"]}]}
+    assert overloaded.curl("models/echo/infer", f"-d '{json.dumps(failing)}'") == "500"
     assert panels_without_data(overloaded.cluster.query) == []
 
 

@@ -50,6 +50,12 @@ def test_the_recording_is_fresh(number):
     assert recording.stale_parts(LESSONS[number]) == [], f"run: ./lab run {number} --record"
 
 
+@pytest.mark.parametrize("number", ["20", "21"])
+def test_the_shipping_lessons_were_recorded_with_an_engine_and_a_cluster(number):
+    outputs = str([cell.get("outputs") for cell in read(LESSONS[number])["cells"]])
+    assert "$ docker build" in outputs and "Skipped" not in outputs
+
+
 @pytest.mark.parametrize("number", LESSONS)
 def test_has_the_shape_of_a_lesson(number):
     prose, code = text_of(LESSONS[number], "markdown"), text_of(LESSONS[number], "code")

@@ -83,7 +83,8 @@ def ask(url: str, config: dict[str, Any], request: dict[str, Any], tail: bytes) 
     sequence = {"sequence_id": str(number) if as_text else number}
     sequence |= {"sequence_start": True, "sequence_end": True}
     if not config.get("model_transaction_policy", {}).get("decoupled"):
-        body = json.dumps({"parameters": sequence} | request).encode()
+        options = sequence | {"binary_data_output": True} | request.get("parameters", {})
+        body = json.dumps(request | {"parameters": options}).encode()
         response = send(f"{url}/infer", body, tail)
         return response.status, response.read().decode(errors="replace")
     # Over HTTP, a decoupled model takes only this. We hang up after its first response.

@@ -53,13 +53,15 @@ class Dockerfile:
 
     def variables(self) -> dict[str, str]:
         """Its ENV, with each path that COPY fills turned into the one on this machine."""
-        return {
-            name: str(found.resolve())
-            if value[:1] == "/" and (found := self.outside(value))
-            else value
-            for name, value in self._parsed.envs.items()
-            if name not in ("HOME", "PATH", "LD_LIBRARY_PATH")
-        }
+        try:
+            declared = self._parsed.envs
+        except (ValueError, IndexError):
+            raise LabError("An ENV or ARG line is not valid. Write it as NAME=value.") from None
+        variables = {}
+        for name in declared.keys() - {"HOME", "PATH", "LD_LIBRARY_PATH"}:  # these stay ours
+            copied = declared[name].startswith("/") and self.outside(declared[name])
+            variables[name] = str(copied.resolve()) if copied else declared[name]
+        return variables
 
     def _all(self, instruction: str) -> list[str]:
         values: list[str] = []

@@ -10,6 +10,7 @@ from tritonlab.shipping import build_folder, contents, health_requests, recipe, 
 from tritonlab.weights.tracks import Track
 from tritonlab_tools import repository
 from tritonlab_tools.doctor import examine
+from tritonlab_tools.errors import LoadError
 from tritonlab_tools.findings import printable
 from tritonlab_tools.repository import callees
 
@@ -34,7 +35,11 @@ def package_folder(
     if here.is_relative_to(there) or there.is_relative_to(here):
         raise LabError(f"{source} and {out} are one inside the other. Choose another OUT.")
     build_folder.require_ours(out)
-    folders = _with_callees(source, list(names or everything), config_name)
+    try:
+        folders = _with_callees(source, list(names or everything), config_name)
+    except LoadError:  # a config that cannot be read, of which the doctor can say more
+        _consult_doctor([everything[name] for name in names or everything if name in everything])
+        raise
     if config_name is not None:
         repository.require_config_name(folders, config_name)
     _consult_doctor(folders)

@@ -45,20 +45,20 @@ def test_perf_analyzer_sends_the_requests_that_it_reports(server, capsys):
     assert f"$ perf_analyzer -m {LID}" in printed.out
 
 
-@pytest.mark.parametrize("protocol", ["http", "grpc"])
 def test_a_run_that_ends_before_perf_analyzer_reads_the_counters_is_run_again(server):
     readings = []
 
     class Relay(BaseHTTPRequestHandler):
-        """Passes everything on to Triton, but holds the first reading of the counters back."""
+        """Passes everything on to Triton, but holds the first readings of the counters back."""
 
         def do_GET(self):
             if self.path.endswith("/stats"):
                 readings.append(self.path)
-                time.sleep(2 if len(readings) == 1 else 0)
+                time.sleep(1.5 if len(readings) <= 2 else 0)
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             url = f"http://{server.http}{self.path}"
-            reply = requests.request(self.command, url, data=body, headers=dict(self.headers))
+            headers = {**self.headers, "Accept-Encoding": "identity"}
+            reply = requests.request(self.command, url, data=body, headers=headers)
             self.send_response(reply.status_code)
             for header in reply.headers.items():
                 self.send_header(*header)
@@ -75,9 +75,10 @@ def test_a_run_that_ends_before_perf_analyzer_reads_the_counters_is_run_again(se
             run = perf_analyzer(f"-m {LID} -u {address} --input-data {data} --request-count 20")
         finally:
             relay.shutdown()
-    assert (len(run.latencies_ms), len(readings) > 2) == (20, True)
+    assert (len(run.latencies_ms), len(readings) > 3) == (20, True)
 
 
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
 def test_a_perf_analyzer_that_stalls_after_its_last_answer_is_run_again(
     server, repository, monkeypatch, protocol
 ):
