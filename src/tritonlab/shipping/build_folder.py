@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,11 +16,12 @@ CACHES = ("__pycache__", ".ipynb_checkpoints")  # left by running a model, or op
 
 
 def require_ours(out: Path) -> None:
-    if out.exists() and not out.is_dir():
+    if os.path.lexists(out) and not out.is_dir():
         raise LabError(f"{out} is a file. Name a new or an empty folder.")
     written = {}
-    with contextlib.suppress(stored.Damaged):
-        written = stored.load(out / MANIFEST, FORMAT, advice="").get("files", {})
+    if os.path.lexists(out / MANIFEST):
+        advice = "Name a new or an empty folder."
+        written = stored.load(out / MANIFEST, FORMAT, advice).get("files", {})
     for file in _files(out):
         name = str(file.relative_to(out))
         known = isinstance(written, dict) and name in written and not file.is_symlink()
@@ -34,7 +36,7 @@ def require_ours(out: Path) -> None:
 @contextlib.contextmanager
 def replacing(out: Path) -> Iterator[Path]:
     """An empty folder, whose contents take the place of `out`'s if the `with` succeeds."""
-    new, existed = out / PARTIAL, out.exists()
+    new, existed = out / PARTIAL, os.path.lexists(out)
     try:
         shutil.rmtree(new, ignore_errors=True)
         new.mkdir(parents=True)

@@ -34,8 +34,8 @@ def add_model(folder: Path, build: Path, track: Track) -> None:
             (version / "README.md").write_text("Triton needs this folder, though it is empty.\n")
     for config_name in [None, *(path.stem for path in sorted(copy.glob("configs/*.pbtxt")))]:
         _add_named_weights(copy, config_name, build, track)
-    for model in _hub_ids_in_code(copy):
-        _add_download(model, build)
+    for model in dict.fromkeys(_hub_ids_in_code(folder)):
+        _add_if_on_the_hub(model, copy, build)
 
 
 def _copy_file(source: str, target: str) -> None:
@@ -57,8 +57,10 @@ def _add_named_weights(copy: Path, config_name: str | None, build: Path, track: 
             own = f"weights/own/{copy.name}/{config_name or 'default'}"
             _add_folder(weights.as_folder(value), build / own)
             value = f"/{own}"
-        elif re.search("weights|tokenizer", key) and re.fullmatch(_HUB_ID, value):
+        elif key == "weights" and re.fullmatch(_HUB_ID, value):
             _add_download(value, build)
+        elif re.search("weights|tokenizer", key) and re.fullmatch(_HUB_ID, value):
+            _add_if_on_the_hub(value, copy, build)
         if value != named:
             _replace(repository.config_path(copy, config_name), named, value)
 
@@ -80,6 +82,16 @@ def _add_folder(source: Path, target: Path) -> None:
             shutil.copytree(source, target, ignore=_LEFT_OUT, copy_function=_copy_file)
         else:
             _copy_file(str(source), str(target))
+
+
+def _add_if_on_the_hub(name: str, copy: Path, build: Path) -> None:
+    """For what only looks like a hub id. It may be a path, or in code that never runs."""
+    if not any((folder / name).exists() for folder in [copy, *copy.glob("*/")]):
+        try:
+            _add_download(name, build)
+        except LabError as error:
+            cause = str(error).partition("\n")[0]
+            print(f"Warning: {copy.name} names weights that the image will lack. {cause}")
 
 
 def _add_download(model: str, build: Path) -> None:

@@ -104,7 +104,7 @@ def _consult_doctor(folders: list[Path]) -> None:
     # Whether this machine has a GPU, or a package, says nothing about the image.
     ignored = ["gpu-kind", "missing-package"]
     findings = examine(*folders, triton_version=recipe.TRITON_TAG, ignore=ignored)
-    print(*findings or ["The doctor has nothing to report."], sep="\n")
+    print("\n".join(map(str, findings)) or "The doctor has nothing to report.")
     if errors := sorted({printable(each.file) for each in findings if each.level == "error"}):
         raise LabError(f"Nothing was written. Correct the errors in {', '.join(errors)} first.")
 

@@ -137,6 +137,14 @@ def test_a_folder_of_the_first_format_is_still_known(models, out):
     assert "FROM old" not in (out / "Dockerfile").read_text()
 
 
+def test_a_path_that_looks_like_a_hub_id_is_not_downloaded(models, out):
+    named = 'parameters { key: "weights_file", value: { string_value: "data/model.pt" } }'
+    folder = write_model(models, config=CONFIG + named)
+    (folder / "1/data").mkdir()
+    (folder / "1/data/model.pt").write_text("weights")
+    assert "Warning" not in package(models, out) and not (out / "weights").exists()
+
+
 def test_the_doctors_errors_stop_it(models, out):
     write_model(models, config=CONFIG.replace("max_batch_size", "max_batch"))
     assert "config.pbtxt:2: error" in refusal(models, out) and not out.exists()
