@@ -42,7 +42,10 @@ RUN micromamba create --yes --quiet --root-prefix /tmp/mamba --prefix /opt/pytho
 
 # For `./lab package`: NVIDIA's image has an ONNX Runtime backend, and no PyTorch for Python.
 FROM server AS triton-slim
-RUN pip install --no-cache-dir onnxruntime==1.32.0 'numpy<2'
+# With some storage drivers, each step of a later build takes time for every file in the image.
+RUN pip install --no-cache-dir onnxruntime==1.32.0 'numpy<2' \
+    && rm -rf /usr/share/doc /usr/share/man /usr/share/locale /usr/share/zoneinfo \
+        /opt/python/share /opt/python/include /opt/python/lib/python3.12/site-packages/numpy/*/tests
 COPY backends/onnxruntime /opt/tritonserver/backends/onnxruntime
 COPY backends/stand_in /opt/tritonserver/backends/python/stand_in
 

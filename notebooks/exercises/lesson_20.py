@@ -77,15 +77,19 @@ def check_health(is_healthy: Callable[..., Any]) -> None:
         models = shutil.copytree(
             material.ROOT / "deploy/exercises/image/models", f"{folder}/models"
         )
+        hang = Path(folder, "hang")  # while this file exists, `execute` does not return
+        first_line = "        (request,) = requests"
+        wait = f"        while Path({str(hang)!r}).exists(): time.sleep(0.1)\n"
+        Edit("1/model.py", first_line, wait + first_line).apply(Path(models, "upper"))
+        imports = "import numpy as np"
+        with_time = f"import time\nfrom pathlib import Path\n{imports}"
+        Edit("1/model.py", imports, with_time).apply(Path(models, "upper"))
         with EmbeddedServer(models, models=["upper"]) as server:
             if (said := _within_seconds(is_healthy, server.http)) is not True:
                 raise Wrong(f"For a healthy model it returned {said!r}. Print Triton's reply.")
-            (stub,) = server.stubs("upper")
-            stub.suspend()
-            try:
-                _require_false(is_healthy, server.http, "The model hangs")
-            finally:
-                stub.kill()
+            hang.touch()
+            _require_false(is_healthy, server.http, "The model hangs")
+            server.stubs("upper")[0].kill()
             _require_false(is_healthy, server.http, "The model's process is dead")
         _require_false(is_healthy, server.http, "The server has stopped")
 
@@ -99,7 +103,7 @@ def _require_false(is_healthy: Callable[..., Any], address: str, state: str) -> 
         raise Wrong(f"{state}, and it returned {said!r}. Send a real request, and read its status.")
 
 
-def _within_seconds(function: Callable[..., Any], address: str, seconds: int = 10) -> Any:
+def _within_seconds(function: Callable[..., Any], address: str, seconds: int = 8) -> Any:
     result: Future[Any] = Future()
 
     def work() -> None:

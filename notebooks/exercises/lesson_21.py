@@ -48,7 +48,8 @@ def check_values(folder: Path) -> None:
         (not values["proxy"]["enabled"], "Callers that keep a connection would lose a request."),
         (
             drain["exitTimeoutSeconds"] < 45,
-            "A request that arrives at the end of the drain would be cut off: it needs 45 s more.",
+            "The last request of a drain would be cut off. It needs up to 45 s, and gets "
+            f"{drain['exitTimeoutSeconds']}.",
         ),
     ]
     for found, fault in faults:
@@ -64,7 +65,7 @@ CASES = [
         3,
         "One replica gives 80 a second within 200 ms. 80% of that is 64: two, and a spare.",
     ),
-    (200, 129, 4, "129 / 64 is a little over 2. Round up, and add the spare."),
+    (200, 129, 4, "80% of 80 is 64, and 129 / 64 is over 2. Round up, and add the spare."),
     (100, 500, 10, "Within 100 ms, a replica gives only 70 a second, and 80% of that is 56."),
     (110, 128, 3, "A p95 of exactly 110 ms meets an objective of 110."),
     (20, 10, None, "Even one caller waits for 30 ms. No number of replicas makes a model faster."),

@@ -33,7 +33,7 @@ def test_someone_elses_namespace_and_release_are_left_alone(context, tmp_path, m
 def test_the_current_context_is_never_taken(context, capsys):
     unnamed = Cluster(None, "some-namespace")
     assert not unnamed.available() and "Skipped" in capsys.readouterr().out
-    with pytest.raises(LabError, match="CONTEXT and NAMESPACE"):
+    with pytest.raises(LabError, match="Set CONTEXT"):
         unnamed.run("kubectl get pods")
     with pytest.raises(LabError, match="no context named"):
         Cluster(f"{context}x", "some-namespace")

@@ -137,6 +137,7 @@ MODEL_MISTAKES = [
     ("dockerfile", EXERCISES["dockerfile"][1].answer[1:], "what is IN a folder"),
     ("dockerfile", answer_but("dockerfile", "Dockerfile", "USER 1000:1000", ""), "as root"),
     ("dockerfile", answer_but("dockerfile", "Dockerfile", "y=/models", "y=/model"), "no COPY puts"),
+    ("dockerfile", answer_but("dockerfile", "Dockerfile", "USER", "COPY health /health\nUSER"), "Cannot COPY health"),
     ("safe-values", EXERCISES["safe-values"][1].answer[1:], "'replica' was unexpected"),
     ("safe-values", EXERCISES["safe-values"][1].answer[:4], "keep a connection"),
     ("safe-values", answer_but("safe-values", "values.yaml", "exitTimeoutSeconds: 60", "exitTimeoutSeconds: 40"), "cut off"),
@@ -185,6 +186,7 @@ FUNCTION_MISTAKES = [
     ("goodput", answer_with("goodput", "/ seconds", "/ len(arrivals_ms)"), "by `seconds`"),
     ("is-healthy", lambda lid, address: requests.get(f"http://{address}/v2/health/ready").ok, "hangs, and it returned True"),
     ("is-healthy", answer_with("is-healthy", "requests.RequestException", "requests.Timeout"), "server has stopped"),
+    ("is-healthy", answer_with("is-healthy", ", timeout=3", ""), "Give it a timeout"),
     ("replicas-for", answer_with("replicas-for", "max(within)", "within[-1]"), "80% of that is 64"),
     ("replicas-for", answer_with("replicas-for", "math.ceil", "round"), "Round up"),
 ]  # fmt: skip

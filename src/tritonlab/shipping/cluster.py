@@ -30,8 +30,8 @@ class Cluster(Terminal):
             )
         elif not context or not namespace:
             self._lacks = (
-                "this needs a cluster, such as kind's (https://kind.sigs.k8s.io). Name it in "
-                "CONTEXT and NAMESPACE, and run the cells again from there."
+                "this needs a cluster, such as kind's (https://kind.sigs.k8s.io). Set CONTEXT, "
+                "NAMESPACE and LOAD_IMAGE, and run their cell and the later ones again."
             )
         elif not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
             raise LabError(f"{namespace!r} cannot be a namespace. Use up to 63 of a-z, 0-9 and -.")

@@ -1,6 +1,7 @@
 """Copy a model, and the weights that it would otherwise fetch, into a build folder."""
 
 import ast
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -16,7 +17,14 @@ from tritonlab_tools import repository
 # Hidden files include .git and .env, which must never reach an image.
 _LEFT_OUT = shutil.ignore_patterns(".*", "__pycache__", "*.pyc")
 _HUB_ID = r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?"
-_DOWNLOADS = ("from_pretrained", "snapshot_download", "hf_hub_download", "SentenceTransformer")
+_DOWNLOADS = (
+    "from_pretrained",
+    "snapshot_download",
+    "hf_hub_download",
+    "SentenceTransformer",
+    "pipeline",
+)
+_WEIGHTS = (".safetensors", ".bin", ".pt", ".onnx", ".json", ".model")
 
 
 def add_model(folder: Path, build: Path, track: Track) -> None:
@@ -36,6 +44,26 @@ def add_model(folder: Path, build: Path, track: Track) -> None:
         _add_named_weights(copy, config_name, build, track)
     for model in dict.fromkeys(_hub_ids_in_code(folder)):
         _add_if_on_the_hub(model, copy, build)
+    _warn_of_what_is_left(folder)
+
+
+def _warn_of_what_is_left(folder: Path) -> None:
+    sources = list(sources_in(folder))
+    parameters = repository.parameters(repository.read_config(folder))
+    words = {word for source in sources for word in source.words}
+    words |= {value for key, value in parameters.items() if key != "weights"}
+    for word in sorted(words):
+        is_path = re.fullmatch(r"(~|/(?!dev/|proc/|sys/)[^/]+)/[^\0\n]+", word)
+        if is_path and (word.startswith("~") or os.path.lexists(word)):
+            print(f"Warning: {folder.name} names {word}, which is outside it, and was not copied.")
+    named = any(re.search("weights|tokenizer", key) for key in parameters)
+    has_files = any(file.suffix in _WEIGHTS for file in material.files_in(folder))
+    loads = any(source.calls(*_DOWNLOADS) for source in sources)
+    if loads and not (named or has_files or any(_hub_ids_in_code(folder))):
+        print(
+            f"Warning: {folder.name} loads a model, but no weights were found for it. Name them "
+            "in the code as OWNER/NAME, or put them in the model's folder."
+        )
 
 
 def _copy_file(source: str, target: str) -> None:
@@ -107,7 +135,7 @@ def _add_download(model: str, build: Path) -> None:
 
 def _hub_ids_in_code(folder: Path) -> Iterator[str]:
     for source in sources_in(folder):
-        for call in source.calls(*_DOWNLOADS, "pipeline"):
+        for call in source.calls(*_DOWNLOADS):
             given: dict[str | None, ast.expr] = {each.arg: each.value for each in call.keywords}
             revision = source.text_of(given["revision"]) if "revision" in given else None
             for argument in [*call.args[:2], *filter(None, map(given.get, ("model", "repo_id")))]:

@@ -26,7 +26,9 @@ class Docker(Terminal):
             self._lacks = f"Docker does not answer. Start it, until `docker info` works. {again}"
         elif not self._succeeds(f"docker image inspect {shlex.quote(base)}"):
             # Never pulled unasked: it is many GB.
-            self._lacks = f"this needs NVIDIA's image. In a terminal: docker pull {base}\n{again}"
+            self._lacks = (
+                f"this needs NVIDIA's image, many GB. Get it with: docker pull {base}\n{again}"
+            )
         self._base = base
         atexit.register(self.close)
 

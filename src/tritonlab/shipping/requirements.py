@@ -27,6 +27,9 @@ def for_models(source: Path, folders: Sequence[Path], config_name: str | None) -
     files = [source / FILE, *(file for folder in folders for file in sorted(folder.rglob(FILE)))]
     own = [line for file in files if file.is_file() for line in read_requirements(file)]
     named = {name_of(line) for line in own if not line.startswith("--")}
+    for line in own:
+        if not re.search("^--|==|@", line):
+            print(f"Warning: {line} is not pinned, so the next build may get another version.")
     needed = set()
     for folder in folders:
         config = repository.read_config(folder, config_name)
@@ -82,7 +85,9 @@ def read_requirements(file: Path) -> list[str]:
             except (InvalidRequirement, RecursionError):
                 raise LabError(
                     f"{file}, line {number}, is not a requirement. Write one on each line, as "
-                    "PACKAGE==VERSION. Of pip's options, only an index with no password is taken."
+                    "PACKAGE==VERSION, with two equals signs."
+                    + " An index with no password is the only option allowed."
+                    * (line[0] == "-")
                 ) from None
     return lines
 

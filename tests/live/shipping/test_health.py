@@ -38,6 +38,7 @@ def models(tmp_path_factory):
     models = tmp_path_factory.mktemp("models")
     write_model(models)
     write_model(models, "raises", answer="1 / 0")
+    write_model(models, "hangs", answer="os.path.exists(f'{__file__}.hang') and time.sleep(600)")
     write_model(models, "slow", answer="time.sleep(0.2)")
     write_model(models, "streams", config=CONFIG + "model_transaction_policy { decoupled: true }")
     (models / "streams/1/model.py").write_text(STREAMS)
@@ -105,13 +106,16 @@ def test_a_model_that_is_too_busy_to_answer_us_is_healthy(server):
             stop.set()
 
 
+def test_a_model_that_hangs_is_not(server, models):
+    (models / "hangs/1/model.py.hang").touch()
+    expected = "hangs is unhealthy: no answer in 1 s, and nobody else was answered"
+    assert check(server, "hangs", seconds=1) == (1, expected)
+    server.stubs("hangs")[0].kill()
+
+
 @pytest.mark.parametrize(("model", "asked"), [("echo", "echo"), ("streams", "pipeline")])
-def test_a_model_that_hangs_or_has_died_is_not(server, model, asked):
+def test_a_model_that_has_died_is_not(server, model, asked):
     (stub,) = server.stubs(model)
-    stub.suspend()
-    try:
-        assert check(server, asked, seconds=1)[0] == 1
-    finally:
-        stub.kill()
+    stub.kill()
     status, said = check(server, asked, seconds=5)
     assert (status, said.startswith(f"{asked} is unhealthy")) == (1, True)

@@ -56,8 +56,19 @@ def test_a_download_that_the_code_names_comes_along(packaged, tmp_path):
     top = f"import huggingface_hub\nNAME = {MINILM!r}"
     answer = f"huggingface_hub.hf_hub_download(NAME, 'config.json', revision={revision!r})"
     write_model(tmp_path / "models", top=top, answer=answer)
-    with as_process(out := packaged(tmp_path / "models")) as server:
-        assert ask(server.endpoint("echo")).startswith(f"{out}/weights/hub/")
+    with as_process(packaged(tmp_path / "models")) as server:
+        assert "/weights/hub/models--" in ask(server.endpoint("echo"))
+
+
+def test_a_dockerfile_may_copy_one_model_into_the_repository(tmp_path):
+    write_model(tmp_path / "mine")
+    (tmp_path / "Dockerfile").write_text(
+        "FROM base\r\nWORKDIR /srv\r\ncopy --chown=1000 mine/echo/ models/echo\r\n"
+        'CMD ["tritonserver", \\\r\n "--model-repository", "/srv/models"]\r\n',
+        encoding="utf-8-sig",
+    )
+    with as_process(tmp_path) as server:
+        assert ask(server.endpoint("echo")) == "hi"
 
 
 def test_a_folder_of_weights_comes_along_and_the_copied_config_names_it(packaged, tmp_path):

@@ -145,6 +145,16 @@ def test_a_path_that_looks_like_a_hub_id_is_not_downloaded(models, out):
     assert "Warning" not in package(models, out) and not (out / "weights").exists()
 
 
+def test_what_the_image_will_lack_is_named(models, out, tmp_path):
+    (tmp_path / "labels.txt").write_text("cat")
+    top = f"from transformers import pipeline\nLABELS = '{tmp_path}/labels.txt'"
+    folder = write_model(models, top=top, initialize="pipeline('sentiment-analysis')")
+    (folder / "requirements.txt").write_text("emoji")
+    printed = package(models, out)
+    for warning in ("labels.txt, which is outside", "no weights were found", "emoji is not pinned"):
+        assert warning in printed
+
+
 def test_the_doctors_errors_stop_it(models, out):
     write_model(models, config=CONFIG.replace("max_batch_size", "max_batch"))
     assert "config.pbtxt:2: error" in refusal(models, out) and not out.exists()
@@ -200,12 +210,14 @@ PIECES += ["FROM a", "CMD ", "COPY ", "ENV ", "USER ", "ARG ", '["tritonserver"]
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_any_text_is_read_or_refused_by_name(tmp_path, text):
-    (tmp_path / "Dockerfile").write_text(text)
+    (tmp_path / "build/models").mkdir(parents=True, exist_ok=True)
+    build, root = tmp_path / "build", tmp_path / "root"
+    (build / "Dockerfile").write_text(text)
     for read in (
-        lambda: [name_of(line) for line in read_requirements(tmp_path / "Dockerfile")],
-        lambda: Dockerfile(tmp_path).command(),
-        lambda: [Dockerfile(tmp_path).outside("/models")],
-        lambda: list(Dockerfile(tmp_path).variables()),
+        lambda: [name_of(line) for line in read_requirements(build / "Dockerfile")],
+        lambda: Dockerfile(build).command(),
+        lambda: [Dockerfile(build).copy_into(root)],
+        lambda: list(Dockerfile(build).variables(root)),
     ):
         try:
             assert isinstance(read(), list)
