@@ -15,6 +15,7 @@ from tritonlab_tools.findings import printable
 from tritonlab_tools.repository import callees
 
 HEALTH_CHECK = material.ROOT / "deploy/triton/files/health.py"
+_ENGINES = {"vllm", "tensorrtllm", "fastertransformer"}
 
 
 def package_folder(
@@ -48,6 +49,12 @@ def package_folder(
     configs = [repository.read_config(folder, config_name) for folder in folders]
     groups = [group for config in configs for group in config.get("instance_group", [])]
     image.needs_gpu = any(group.get("kind") == "KIND_GPU" for group in groups)
+    for backend in sorted({config.get("backend") for config in configs} & _ENGINES):
+        image.needs_gpu = True
+        print(
+            f"Warning: the default base image has no {backend} backend, and an engine's weights "
+            "are not copied. Build with --build-arg TRITON_BASE=IMAGE, and mount the weights."
+        )
     image.requirements = requirements.for_models(source, folders, config_name)
     with build_folder.replacing(out) as new:
         _add_health_check(new)
@@ -104,6 +111,7 @@ def _consult_doctor(folders: list[Path]) -> None:
     # Whether this machine has a GPU, or a package, says nothing about the image.
     ignored = ["gpu-kind", "missing-package"]
     findings = examine(*folders, triton_version=recipe.TRITON_TAG, ignore=ignored)
+    findings = [each for each in findings if not each.file.endswith(material.POINTER)]  # filled in
     print("\n".join(map(str, findings)) or "The doctor has nothing to report.")
     if errors := sorted({printable(each.file) for each in findings if each.level == "error"}):
         raise LabError(f"Nothing was written. Correct the errors in {', '.join(errors)} first.")

@@ -52,6 +52,7 @@ def test_the_winner_is_written_beside_the_users_own_files(tmp_path):
         assert "dynamic_batching" in live.config(server.endpoint("nap"))
 
 
+@pytest.mark.long
 def test_an_ensembles_winner_that_mixes_up_callers_is_not_written(tmp_path):
     write(tmp_path, "nap", f'backend: "python" {TENSORS}', "reversed(texts)")
     write(tmp_path, "front", ENSEMBLE)

@@ -301,6 +301,7 @@ def test_lessons_and_their_load_go_to_the_engines_address(server, monkeypatch, t
         lab.close()
 
 
+@pytest.mark.long
 def test_the_benchmark_scores_both_tensor_parallel_sizes_alike():
     done = tritonlab("bench", "ft-bleu", "--quick")
     assert done.returncode == 0, done.stderr

@@ -135,6 +135,7 @@ def test_stored_results_open():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_benchmark_saves_what_it_prints(tmp_path):
     done = tritonlab("bench", "llm", "--quick", env={"TRITONLAB_WORKSPACE": tmp_path})
     (saved,) = tmp_path.glob("results/llm-*.json")

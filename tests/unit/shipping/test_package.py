@@ -179,6 +179,11 @@ def test_out_may_not_be_in_the_repository_or_round_it(models):
         assert "one inside the other" in refusal(models, out)
 
 
+def test_an_engine_asks_for_a_gpu_and_another_base(out):
+    assert "has no vllm backend" in package(ROOT / "engines/vllm/model_repository", out)
+    assert yaml.safe_load((out / "values.yaml").read_text())["gpus"] == 1
+
+
 def test_a_reference_runtime_is_refused(out):
     source = ROOT / "engines/fastertransformer/model_repository"
     assert "imports tritonlab" in refusal(source, out, "--model", "t5", "--config-name", "cpu")
