@@ -49,7 +49,7 @@ def package_folder(
     configs = [repository.read_config(folder, config_name) for folder in folders]
     groups = [group for config in configs for group in config.get("instance_group", [])]
     image.needs_gpu = any(group.get("kind") == "KIND_GPU" for group in groups)
-    for backend in sorted({config.get("backend") for config in configs} & _ENGINES):
+    for backend in sorted({config.get("backend", "") for config in configs} & _ENGINES):
         image.needs_gpu = True
         print(
             f"Warning: the default base image has no {backend} backend, and an engine's weights "
