@@ -1,6 +1,7 @@
 """Copy a model, and the weights that it would otherwise fetch, into a build folder."""
 
 import ast
+import hashlib
 import os
 import re
 import shutil
@@ -82,7 +83,8 @@ def _add_named_weights(copy: Path, config_name: str | None, build: Path, track: 
             made = weights.as_folder(value)
             _add_folder(made, build / "weights/made" / made.relative_to(cache_folder()))
         elif key == "weights" and value.startswith(("/", ".", "$")):
-            own = f"weights/own/{copy.name}/{config_name or 'default'}"
+            # Named after its path, so that configs and models which share it share one copy.
+            own = f"weights/own/{hashlib.sha256(value.encode()).hexdigest()[:8]}"
             _add_folder(weights.as_folder(value), build / own)
             value = f"/{own}"
         elif key == "weights" and re.fullmatch(_HUB_ID, value):

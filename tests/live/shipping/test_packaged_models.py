@@ -71,14 +71,18 @@ def test_a_dockerfile_may_copy_one_model_into_the_repository(tmp_path):
         assert ask(server.endpoint("echo")) == "hi"
 
 
-def test_a_folder_of_weights_comes_along_and_the_copied_config_names_it(packaged, tmp_path):
+def test_a_folder_of_weights_comes_along_once_and_the_configs_name_it(packaged, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/weights.txt").write_text("42")
     named = f'parameters {{ key: "weights", value: {{ string_value: "{tmp_path}/mine" }} }}'
-    write_model(tmp_path / "models", config=CONFIG + named)
+    model = write_model(tmp_path / "models", config=CONFIG + named)
+    (model / "configs").mkdir()
+    shutil.copy(model / "config.pbtxt", model / "configs/tuned.pbtxt")
     out = packaged(tmp_path / "models")
-    assert '"/weights/own/echo/default"' in (out / "models/echo/config.pbtxt").read_text()
-    assert (out / "weights/own/echo/default/weights.txt").read_text() == "42"
+    (copy,) = out.glob("weights/own/*")
+    assert (copy / "weights.txt").read_text() == "42"
+    for config in ("config.pbtxt", "configs/tuned.pbtxt"):
+        assert f'"/weights/own/{copy.name}"' in (out / "models/echo" / config).read_text()
 
 
 def test_the_lessons_embedder_is_minilm_and_keeps_the_rules(tmp_path, cpu_weights):
