@@ -23,7 +23,7 @@ def test_lesson_21_shows_what_it_says_and_removes_what_it_made(context, load_ima
     neither, paused, safe, bad_version = zip(*[map(int, failed)] * 3, strict=True)
     assert (neither[1] > 0, paused[1] > 0, paused[2]) == (True, True, 0), printed
     assert safe == bad_version == (0, 0, 0), printed
-    calls = list(map(int, re.findall(r"(?m)^embedder-\S+ +(\d+)$", printed)))
+    calls = list(map(int, re.findall(r"(?m)^embed-text-\S+ +(\d+)$", printed)))
     assert min(calls[:2]) < sum(calls[:2]) / 5 and min(calls[2:]) > sum(calls[2:]) / 3, printed
     assert "LatencyIsHigh is firing" in printed
 

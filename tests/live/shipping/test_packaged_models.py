@@ -88,15 +88,15 @@ def test_a_folder_of_weights_comes_along_once_and_the_configs_name_it(packaged, 
 def test_the_lessons_embedder_is_minilm_and_keeps_the_rules(tmp_path, cpu_weights):
     from tokenizers import Tokenizer
 
-    for folder in ("practice/embedder", "model_repository/minilm"):
+    for folder in ("practice/embed-text", "model_repository/minilm"):
         weights.fill_in(shutil.copytree(ROOT / folder, tmp_path / folder.partition("/")[2]))
     text = "The lift has been out of order since yesterday."
     tokenizer = Tokenizer.from_file(f"{weights.source_folder(MINILM)}/tokenizer.json")
     tokenizer.no_padding()
     ids = np.array([tokenizer.encode(text).ids])
-    with EmbeddedServer(tmp_path, models=["embedder", "minilm"]) as server:
-        ours = call(server.endpoint("embedder"), {"INPUT_TEXT": [[text]]}).outputs["EMBEDDING"]
+    with EmbeddedServer(tmp_path, models=["embed-text", "minilm"]) as server:
+        ours = call(server.endpoint("embed-text"), {"INPUT_TEXT": [[text]]}).outputs["EMBEDDING"]
         theirs = call(server.endpoint("minilm"), {"input_ids": ids, "attention_mask": ids * 0 + 1})
         assert np.allclose(ours, theirs.outputs["embedding"], atol=1e-3)
-        report = probe(server.endpoint("embedder"), ROOT / "data/sentences/eng.txt")
+        report = probe(server.endpoint("embed-text"), ROOT / "data/sentences/eng.txt")
     assert report.passed, report
