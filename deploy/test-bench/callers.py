@@ -64,7 +64,7 @@ def keep_calling(call: Call, pause: float, stop: Event) -> list[float | str]:
             call()
             outcomes.append((time.monotonic() - began) * 1000)
         except Exception as error:
-            outcomes.append(str(error)[:60])
+            outcomes.append(str(error)[:100])
             time.sleep(0.05)  # a refusal is quick, and would be counted thousands of times
     return outcomes
 
