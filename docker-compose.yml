@@ -161,7 +161,7 @@ services:
       - ./configs/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./configs/alerts.yml:/etc/prometheus/alerts.yml:ro
     healthcheck:
-      test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/ready"]
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
       interval: 5s
 
   # Anyone who reaches the port may look. There is no account, so nobody can change anything.
@@ -180,7 +180,7 @@ services:
       - ./configs/grafana.yml:/etc/grafana/provisioning/datasources/prometheus.yml:ro
       - ./deploy/triton/files/dashboard.json:/etc/grafana/triton.json:ro
     healthcheck:
-      test: [CMD, wget, -q, --spider, "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
       interval: 5s
 
   lab:
