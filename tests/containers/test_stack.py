@@ -90,8 +90,12 @@ def test_prometheus_scrapes_triton_and_has_the_alerts(stack):
 def test_every_panel_of_the_dashboard_and_the_latency_alert_have_data(stack):
     def query(expression):
         lid = model(stack, "fasttext-language-identification--default")
-        for text in ("Hello.", b"\xff"):  # an answer, and a failure
-            call(lid, {"INPUT_TEXT": text})
+        call(lid, {"INPUT_TEXT": "Hello."})
+        if "failure" in expression:  # callers who give up in the queue. A refusal is not counted.
+            text = "The museum is closed on Mondays, and the library closes at seven."
+            slow = {"INPUT_TEXT": [[text]], "SRC_LANG": [["eng"]], "TGT_LANG": [["deu"]]}
+            for _ in range(6):
+                call(model(stack, "t5-translate"), slow, timeout=0.05)
         answer = requests.get(f"{stack.prometheus}/api/v1/query", {"query": expression})
         return answer.json()["data"]["result"]
 
