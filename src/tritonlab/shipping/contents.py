@@ -14,6 +14,7 @@ from tritonlab.shipping.requirements import sources_in
 from tritonlab.weights import hub
 from tritonlab.weights.tracks import Track
 from tritonlab_tools import repository
+from tritonlab_tools.doctor.source import Source
 
 # Hidden files include .git and .env, which must never reach an image.
 _LEFT_OUT = shutil.ignore_patterns(".*", "__pycache__", "*.pyc")
@@ -43,13 +44,13 @@ def add_model(folder: Path, build: Path, track: Track) -> None:
             (version / "README.md").write_text("Triton needs this folder, though it is empty.\n")
     for config_name in [None, *(path.stem for path in sorted(copy.glob("configs/*.pbtxt")))]:
         _add_named_weights(copy, config_name, build, track)
-    for model in dict.fromkeys(_hub_ids_in_code(folder)):
-        _add_if_on_the_hub(model, copy, build)
-    _warn_of_what_is_left(folder)
-
-
-def _warn_of_what_is_left(folder: Path) -> None:
     sources = list(sources_in(folder))
+    for model in dict.fromkeys(_hub_ids_in(sources)):
+        _add_if_on_the_hub(model, copy, build)
+    _warn_of_what_is_left(folder, sources)
+
+
+def _warn_of_what_is_left(folder: Path, sources: list[Source]) -> None:
     parameters = repository.parameters(repository.read_config(folder))
     words = {word for source in sources for word in source.words}
     words |= {value for key, value in parameters.items() if key != "weights"}
@@ -60,7 +61,7 @@ def _warn_of_what_is_left(folder: Path) -> None:
     named = any(re.search("weights|tokenizer", key) for key in parameters)
     has_files = any(file.suffix in _WEIGHTS for file in material.files_in(folder))
     loads = any(source.calls(*_DOWNLOADS) for source in sources)
-    if loads and not (named or has_files or any(_hub_ids_in_code(folder))):
+    if loads and not (named or has_files or any(_hub_ids_in(sources))):
         print(
             f"Warning: {folder.name} loads a model, but no weights were found for it. Name them "
             "in the code as OWNER/NAME, or put them in the model's folder."
@@ -135,8 +136,8 @@ def _add_download(model: str, build: Path) -> None:
         (target / "refs" / revision).write_text(snapshot.name)
 
 
-def _hub_ids_in_code(folder: Path) -> Iterator[str]:
-    for source in sources_in(folder):
+def _hub_ids_in(sources: list[Source]) -> Iterator[str]:
+    for source in sources:
         for call in source.calls(*_DOWNLOADS):
             given: dict[str | None, ast.expr] = {each.arg: each.value for each in call.keywords}
             revision = source.text_of(given["revision"]) if "revision" in given else None

@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -30,19 +30,21 @@ def for_models(source: Path, folders: Sequence[Path], config_name: str | None) -
     for line in own:
         if not re.search("^--|==|@", line):
             print(f"Warning: {line} is not pinned, so the next build may get another version.")
-    needed = set()
+    installed, needed = metadata.packages_distributions(), set()
     for folder in folders:
         config = repository.read_config(folder, config_name)
         is_python = config.get("backend", "python") == "python"
         if is_python and "EXECUTION_ENV_PATH" not in repository.parameters(config):
-            needed |= distributions_for(folder, trust_others=bool(named))
+            needed |= _distributions_for(folder, installed, trust_others=bool(named))
     pins = [f"{name}=={_version(name)}" for name in sorted(needed - named)]
     return list(dict.fromkeys([*own, *pins]))
 
 
-def distributions_for(folder: Path, trust_others: bool = False) -> set[str]:
+def _distributions_for(
+    folder: Path, installed: Mapping[str, list[str]], trust_others: bool
+) -> set[str]:
     """With `trust_others`, an import that is not installed here is left to the user's own list."""
-    installed, found = metadata.packages_distributions(), set()
+    found = set()
     own = {part for file in folder.rglob("*.py") for part in (file.stem, file.parent.name)}
     for source in sources_in(folder):
         found |= {"numpy", *_used_by_transformers(source)}  # Triton's own process imports NumPy

@@ -66,7 +66,7 @@ class Terminal:
             raise LabError(self._lacks)
         try:
             return subprocess.run(
-                shlex.split(line.replace("\\\n", " ")),
+                shlex.split(line),
                 env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
