@@ -1,8 +1,7 @@
-"""The hub that `./lab class up` starts, for containers and for plain processes alike."""
-
-import os
+"""The hub that `./lab class up` starts, as a process, a container or a pod."""
 
 from tritonlab.classroom.room import CERTIFICATE, TLS_KEY, load_room
+from tritonlab.classroom.runners import runner
 from tritonlab.material import ROOT
 
 c = get_config()  # type: ignore[name-defined]  # noqa: F821
@@ -37,24 +36,7 @@ c.Spawner.environment = {
 c.Spawner.env_keep = [
     *("TRITON_URL", "TRITON_GRPC_URL", "TRITONLAB_TURNS", "TRITONLAB_CACHE", "HF_HOME"),
     *("TRITONLAB_LOAD_TIMEOUT", "TRITONLAB_CLASS_PROCESS", "PATH", "LANG", "TMPDIR"),
+    "TRITON_TURNS_URL",
 ]
 
-scheme = "https" if settings.tls else "http"
-if settings.processes:
-    c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ProcessSeat"
-    c.JupyterHub.bind_url = f"{scheme}://{settings.address}:{settings.port}"
-    c.JupyterHub.hub_bind_url = f"http://127.0.0.1:{room.api_port}"
-    c.ConfigurableHTTPProxy.api_url = f"http://127.0.0.1:{room.api_port + 1}"
-else:
-    # Inside the hub's container. docker-compose.yml decides what the host publishes.
-    # A killed hub leaves this file, and the next would kill whatever has that number now: itself.
-    (room.folder / "hub/jupyterhub-proxy.pid").unlink(missing_ok=True)
-    c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ContainerSeat"
-    c.JupyterHub.bind_url = f"{scheme}://0.0.0.0:8000"
-    c.JupyterHub.hub_bind_url = "http://0.0.0.0:8081"
-    c.JupyterHub.hub_connect_url = "http://hub:8081"
-    c.DockerSpawner.image = os.environ["SEAT_IMAGE"]
-    c.DockerSpawner.pull_policy = "never"
-    c.DockerSpawner.network_name = os.environ["SEAT_NETWORK"]
-    c.DockerSpawner.prefix = f"tritonlab-seat-{room.id[:6]}"
-    c.DockerSpawner.remove = True  # the work is in the seat's folder
+runner(room).configure_hub(room, c)  # how a seat starts, and where the hub listens

@@ -13,6 +13,8 @@ repository:
 configName: "" # --model-config-name
 extraArgs: [] # for tritonserver
 env: {}
+extraVolumes: []
+extraVolumeMounts: [] # of those, or of `models`, which is repository.volume
 serviceAccountName: "" # one of yours, such as for a cloud's role
 
 # `none` loads every model at the start, and refuses loads and unloads. `explicit` allows them.
@@ -30,6 +32,7 @@ nodeSelector: {}
 tolerations: []
 
 health:
+  sendRequests: true # or else only /v2/health/ready, which leaves the counters alone and misses a dead model
   models: [] # those that get a real request. Default: all.
   requests: {} # MODEL: a request for /v2/models/MODEL/infer. Default: the image's, or a made-up one.
   startupSeconds: 600 # for the models to load
@@ -55,6 +58,7 @@ proxy:
 
 service:
   type: ClusterIP
+  sessionAffinity: None # with no proxy, ClientIP keeps each caller with one replica
 
 # It needs prometheus-adapter, with the rule in files/prometheus-adapter.yaml.
 autoscaling:

@@ -6,7 +6,8 @@
 {{- end }}
 {{- /* With no names it asks all the models, however many: allow for ten. */}}
 {{- $probeSeconds := add 5 (mul $health.timeoutSeconds (len $health.models | default 10)) }}
-{{- $probe := concat (list "python3" "/chart/health.py") $health.models | toJson }}
+{{- $script := printf "exec: { command: %s }" (concat (list "python3" "/chart/health.py") $health.models | toJson) }}
+{{- $probe := eq (toString $health.sendRequests) "false" | ternary "httpGet: { path: /v2/health/ready, port: http }" $script }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -100,12 +101,12 @@ spec:
             failureThreshold: {{ div $health.startupSeconds 2 }}
           # Do they answer? If not, the pod first gets no traffic, and then is restarted.
           readinessProbe:
-            exec: { command: {{ $probe }} }
+            {{ $probe }}
             periodSeconds: {{ max 1 (div $health.periodSeconds 2) }}
             timeoutSeconds: {{ $probeSeconds }}
             failureThreshold: 2
           livenessProbe:
-            exec: { command: {{ $probe }} }
+            {{ $probe }}
             periodSeconds: {{ $health.periodSeconds }}
             timeoutSeconds: {{ $probeSeconds }}
             failureThreshold: 3
@@ -121,7 +122,13 @@ spec:
             {{- if $repository.volume }}
             - { name: models, mountPath: {{ quote $repository.path }}, subPath: {{ quote $repository.subPath }}, readOnly: true }
             {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
         - { name: shm, emptyDir: { medium: Memory, sizeLimit: {{ .Values.sharedMemory }} } }
         - { name: tmp, emptyDir: {} }
         - { name: health, configMap: { name: {{ $name }}-health } }

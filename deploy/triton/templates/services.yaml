@@ -6,6 +6,7 @@ metadata:
   name: {{ $name }}
 spec:
   type: {{ .Values.service.type }}
+  sessionAffinity: {{ .Values.service.sessionAffinity }}
   selector: {{- include "triton.front" . | nindent 4 }}
   ports:
     - { name: http, port: 8000 }

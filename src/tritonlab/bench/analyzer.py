@@ -94,8 +94,8 @@ def execute_unexported(words: Sequence[str], timeout: float, folder: Path) -> No
     """For a run that writes its own CSV into `folder`."""
     flags = Flags(words)
     if shared := remote.shared_endpoint(flags.model, flags.address):
-        with loads.turn(shared, flags.callers):
-            _report(flags, min(timeout, loads.turn_seconds()), folder)
+        with loads.turn(shared, flags.callers) as target:
+            _report(flags.sent_to(target), min(timeout, loads.turn_seconds()), folder)
     else:
         _report(flags, timeout, folder)
 
@@ -106,10 +106,10 @@ def _in_turn(
     shared = remote.shared_endpoint(flags.model, flags.address)
     if shared is None:
         return _counted(flags, timeout, folder, model)
-    with loads.turn(shared, flags.callers, flags.requests, flags.rate):
-        before = live.finished_requests(shared)
-        report, runs = _counted(flags, min(timeout, loads.turn_seconds()), folder, model)
-        others = loads.other_requests(shared, flags.requests, before)
+    with loads.turn(shared, flags.callers, flags.requests, flags.rate) as target:
+        before, seconds = live.finished_requests(target), min(timeout, loads.turn_seconds())
+        report, runs = _counted(flags.sent_to(target), seconds, folder, model and target)
+        others = loads.other_requests(target, flags.requests, before)
     if others:
         print(
             f"The shared server also answered {others:,} request(s) of other people's during "

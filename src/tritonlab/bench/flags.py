@@ -4,6 +4,8 @@ import argparse
 import re
 from collections.abc import Sequence
 
+from tritonlab.server import Endpoint
+
 
 class Flags:
     def __init__(self, words: Sequence[str]) -> None:
@@ -32,6 +34,10 @@ class Flags:
         self.requests = int(count + warm_up) if count else None  # unknown if it measures in windows
         # Triton counts a decoupled model's request when `execute` returns, long before it ends.
         self.countable = bool(self.requests) and not self.streaming
+
+    def sent_to(self, server: Endpoint) -> "Flags":
+        """perf_analyzer obeys the last -u."""
+        return Flags([*self.words, "-u", server.grpc if self.grpc else server.http])
 
 
 def _numbers(text: str | None) -> list[float]:

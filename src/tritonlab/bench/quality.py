@@ -24,8 +24,8 @@ def answers(model: Endpoint, workload: Workload, *, concurrency: int = 1) -> lis
         for row in workload.for_model(config).rows()
     ]
     if remote.shared_endpoint(model.name, model.grpc):
-        with loads.turn(model, min(concurrency, len(requests))):
-            replies = call_together(model, requests, concurrency, 600, loads.turn_seconds())
+        with loads.turn(model, min(concurrency, len(requests))) as target:
+            replies = call_together(target, requests, concurrency, 600, loads.turn_seconds())
     else:
         replies = call_together(model, requests, concurrency, 600)
     failed = [pair for pair in zip(workload.texts, replies, strict=True) if pair[1].status != "OK"]

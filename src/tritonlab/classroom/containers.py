@@ -1,13 +1,22 @@
 """Run a class through docker-compose.yml, with a container for each seat."""
 
+import contextlib
 import json
 import os
 import shutil
 import subprocess
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from tritonlab import LabError, material
 from tritonlab.classroom import compose, hub
+from tritonlab.classroom.desk import Desk
+from tritonlab.classroom.findings import OK, Finding
+from tritonlab.classroom.gpus import find_gpus
+from tritonlab.classroom.host_checks import check_gpus, check_memory
 from tritonlab.classroom.room import Room
 from tritonlab.server import network
 
@@ -16,7 +25,21 @@ _HUB_LABEL = "com.docker.compose.service=hub"
 _INSTEAD = "Or, for people whom you trust with your account, add --processes."
 
 
-def require_tools(room: Room) -> None:
+class _StackDesk(Desk):
+    def _tritonlab(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        command = ["exec", "-T", "hub", "tritonlab", *arguments]
+        return compose.run(self.room, *command, capture_output=True)
+
+
+def get_ready(room: Room, build: bool, fetch: Callable[[str], None]) -> None:
+    _require_tools(room)
+    if build and hub.is_up(room):
+        raise LabError("--build is for a class in containers that is down. Leave it out.")
+    if build and compose.run(room, "build").returncode:
+        raise LabError("The images were not built. The cause is above.")
+
+
+def _require_tools(room: Room) -> None:
     if not material.IN_CHECKOUT:
         raise LabError(f"The containers are built from a checkout. Clone the course. {_INSTEAD}")
     if not shutil.which("docker") or _docker("info").returncode:
@@ -61,12 +84,43 @@ def start(room: Room) -> None:
         )
 
 
+def configure_hub(room: Room, c: Any) -> None:
+    """Inside the hub's container. docker-compose.yml decides what the host publishes."""
+    hub.configure_in_container(room, c, "hub")
+    c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ContainerSeat"
+    c.DockerSpawner.image = os.environ["SEAT_IMAGE"]
+    c.DockerSpawner.pull_policy = "never"
+    c.DockerSpawner.network_name = os.environ["SEAT_NETWORK"]
+    c.DockerSpawner.prefix = f"tritonlab-seat-{room.id[:6]}"
+    c.DockerSpawner.remove = True  # the work is in the seat's folder
+
+
+def directions(room: Room) -> list[str]:
+    return hub.tunnel_directions(room)
+
+
+def check_machines(room: Room) -> Iterator[Finding]:
+    if compose.uses_gpu(room):
+        image = compose.resolved(room)["services"]["triton"]["build"]["args"]["TRITON_TAG"]
+        yield from check_gpus(find_gpus(), image, room.settings.track)
+    else:
+        yield Finding(OK, "GPU", "Docker has none, so the shared Triton uses the CPU")
+    yield check_memory(psutil.virtual_memory().total / 1e9, room)
+
+
+def reach(room: Room) -> contextlib.AbstractContextManager[Desk]:
+    return contextlib.nullcontext(_StackDesk(room))
+
+
+def where_work_is(room: Room) -> str:
+    return str(room.folder / "seats")
+
+
 def stop(room: Room) -> None:
     stack_is_ours = not _other_class(room)
     if stack_is_ours:
         compose.run(room, "stop", "hub")  # which stops its seats, unless it was killed
-    for login in _seats(room, "--all").values():
-        stop_seat(room, login)
+    stop_seats(room, list(_seats(room, "--all").values()))
     if stack_is_ours and compose.run(room, "down").returncode:
         raise LabError("The stack did not stop. The cause is above.")
 
@@ -80,18 +134,13 @@ def running_seats(room: Room) -> set[str]:
     return set(_seats(room).values())
 
 
-def stop_seat(room: Room, login: str) -> None:
-    """Its work is in the class's folder, not in the container."""
-    if found := [each for each, owner in _seats(room, "--all").items() if owner == login]:
+def stop_seats(room: Room, logins: list[str]) -> None:
+    """Their work is in the class's folder, not in the containers."""
+    if found := [each for each, owner in _seats(room, "--all").items() if owner in logins]:
         _docker("stop", *found)
         _docker("rm", "--force", *found)
-        if login in running_seats(room):
-            raise LabError(f"{login} did not stop, so nothing was changed. Try again.")
-
-
-def run_tritonlab(room: Room, *arguments: str) -> subprocess.CompletedProcess[str]:
-    """Run a command where the seats run."""
-    return compose.run(room, "exec", "-T", "hub", "tritonlab", *arguments, capture_output=True)
+        if stuck := running_seats(room) & set(logins):
+            raise LabError(f"{min(stuck)} did not stop, so nothing was changed. Try again.")
 
 
 def _seats(room: Room, *options: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Talk to a class's running JupyterHub."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import requests
@@ -11,6 +12,7 @@ from tritonlab.server.network import LOOPBACK
 from tritonlab_tools.client.addresses import bypass_proxy
 
 PATIENCE_SECONDS = 600
+CALLS_AT_ONCE = 16
 
 
 def ask(room: Room, method: str, path: str) -> requests.Response:
@@ -30,6 +32,22 @@ def is_up(room: Room) -> bool:
         return False
 
 
+def configure_in_container(room: Room, c: Any, name: str) -> None:
+    """For a hub that its seats know by this name."""
+    c.JupyterHub.bind_url = f"{room.scheme}://0.0.0.0:8000"
+    c.JupyterHub.hub_bind_url = "http://0.0.0.0:8081"
+    c.JupyterHub.hub_connect_url = f"http://{name}:8081"
+    # A killed hub leaves this file, and the next would kill whatever has that number now: itself.
+    Path("jupyterhub-proxy.pid").unlink(missing_ok=True)
+
+
+def tunnel_directions(room: Room) -> list[str]:
+    """For a hub on this host."""
+    tunnel = f"{room.settings.port}:{LOOPBACK}:{room.settings.port}"
+    line = f"From another machine, first: ssh -N -L {tunnel} USER@THIS-HOST"
+    return [] if room.settings.tls else [line]
+
+
 def start_seat(room: Room, login: str) -> None:
     """What a login does, for a rehearsal."""
     ask(room, "POST", f"users/{login}")
@@ -45,19 +63,20 @@ def stop_seat(room: Room, login: str) -> None:
         raise LabError(f"{login} did not stop, so nothing was changed. Try again.")
 
 
-def forget(room: Room, login: str) -> None:
-    """End this seat's sessions for good, so that they never open a later seat of that name."""
+def forget(room: Room, logins: list[str]) -> None:
+    """End these seats' sessions for good, so that they never open a later seat of that name."""
     if is_up(room):
-        ask(room, "DELETE", f"users/{login}")
+        for login in logins:
+            ask(room, "DELETE", f"users/{login}")
     elif (database := room.folder / "hub/jupyterhub.sqlite").exists():
         from jupyterhub import orm
         from sqlalchemy import URL, create_engine
         from sqlalchemy.orm import Session
 
         with Session(create_engine(URL.create("sqlite", database=str(database)))) as session:
-            if user := orm.User.find(session, login):
+            for user in filter(None, (orm.User.find(session, login) for login in logins)):
                 session.delete(user)
-                session.commit()
+            session.commit()
 
 
 def _settled(room: Room, login: str) -> dict[str, Any]:

@@ -1,30 +1,40 @@
 """Open and close a class."""
 
-import contextlib
 import ipaddress
 import ssl
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from tritonlab import LabError
-from tritonlab.classroom import compose, containers, hub, processes
 from tritonlab.classroom.passwords import PRIVATE
-from tritonlab.classroom.room import CERTIFICATE, STATE, TLS_KEY, Room, Settings, load_room
+from tritonlab.classroom.room import (
+    CERTIFICATE,
+    STATE,
+    TLS_KEY,
+    Room,
+    Settings,
+    load_room,
+    recall_cluster,
+)
 from tritonlab.classroom.roster import Person
-from tritonlab.server.remote import shared_url
+from tritonlab.classroom.runners import possible_rooms, runner
 from tritonlab.sharing import variants
 from tritonlab.weights.tracks import load_track
 from tritonlab_tools.files import write_file
 
 Tls = tuple[Path, Path]  # a certificate and its key
-
-
-def runner(room: Room) -> ModuleType:
-    return processes if room.settings.processes else containers
+_FOR_A_CLUSTER = (
+    "context",
+    "namespace",
+    "image",
+    "triton_image",
+    "replicas",
+    "idle_minutes",
+    "values",
+)
 
 
 def plan_room(
@@ -38,31 +48,30 @@ def plan_room(
     elif seats or people:
         track = load_track().name if chosen.get("processes") else Settings.track
         room = Room(folder, Settings(track=track))
+        if earlier := recall_cluster(
+            folder
+        ):  # its class.json was damaged; its volume is still ours
+            room.id, room.settings.namespace = earlier.id, earlier.settings.namespace
     else:
         raise LabError("Say who is coming: `class up --seats 30`, or `class up roster.csv`.")
-    settings = replace(room.settings, **chosen, tls=room.settings.tls or bool(tls))
+    settings = replace(room.settings, **_one_way(room, chosen), tls=room.settings.tls or bool(tls))
     settings.track = load_track(settings.track).name
     variants.plan(load_track(settings.track), variants.config_or_none(settings.config_name))
     _require_safe(settings, tls)
-    if is_stored and settings != room.settings and runner(room).is_running(room):
-        raise LabError("The class is running with other settings. Run `class down` first.")
-    room.settings = settings
+    before, room = room, replace(room, settings=settings)
+    if is_stored:
+        is_changed = replace(settings, replicas=before.settings.replicas) != before.settings
+        if is_changed and runner(before).is_running(before):
+            raise LabError("The class is running with other settings. Run `class down` first.")
+        if (old := runner(before).where_work_is(before)) != runner(room).where_work_is(room):
+            print(f"Work does not move with the class. What was done so far stays in {old}")
     room.add_people(people)
     room.add_seats(seats)
     return room
 
 
 def get_ready(room: Room, build: bool, fetch: Callable[[str], None]) -> None:
-    """Check for the programs, build the images if asked, and `fetch` a track if it is needed."""
-    runner(room).require_tools(room)
-    running = hub.is_up(room)
-    if build and (running or room.settings.processes):
-        raise LabError("--build is for a class in containers that is down. Leave it out.")
-    if build and compose.run(room, "build").returncode:
-        raise LabError("The images were not built. The cause is above.")
-    if room.settings.processes and not running:
-        with contextlib.redirect_stdout(None):  # progress goes to standard error
-            fetch("cpu" if shared_url() else room.settings.track)
+    runner(room).get_ready(room, build, fetch)
 
 
 def open_room(room: Room, tls: Tls | None = None) -> None:
@@ -75,21 +84,38 @@ def open_room(room: Room, tls: Tls | None = None) -> None:
     runner(room).start(room)
 
 
-def close_room(folder: Path) -> None:
-    """Stop whatever runs from this folder, even if its class.json cannot be read."""
+def close_room(folder: Path) -> str:
+    """Stop whatever runs from this folder, even if its class.json cannot be read.
+
+    Returns where the work is.
+    """
     try:
         room = load_room(folder)
     except LabError as error:
-        either = (Room(folder, Settings(processes=kind)) for kind in (True, False))
-        running = next((room for room in either if runner(room).is_running(room)), None)
+        rooms = list(possible_rooms(folder))
+        running = next((room for room in rooms if runner(room).is_running(room)), None)
         if (folder / STATE).exists():
             print(f"Before the next `class up`: {error}", file=sys.stderr)
         elif not running:
             raise
         if not running:
-            return
+            return runner(rooms[0]).where_work_is(rooms[0])
         room = running
     runner(room).stop(room)
+    return runner(room).where_work_is(room)
+
+
+def _one_way(room: Room, chosen: dict[str, Any]) -> dict[str, Any]:
+    """To choose one way to run the class is to give up the others."""
+    if "processes" in chosen and chosen.get("kubernetes"):
+        raise LabError("Choose one of --processes, --containers and --kubernetes.")
+    if "processes" in chosen or "kubernetes" in chosen:
+        chosen = {"processes": False, "kubernetes": False} | chosen
+    if not chosen.get("kubernetes", room.settings.kubernetes):
+        for name in filter(chosen.__contains__, _FOR_A_CLUSTER):
+            option = name.replace("_", "-")
+            raise LabError(f"--{option} is for a class on a cluster. Add --kubernetes.")
+    return chosen
 
 
 def _require_safe(settings: Settings, tls: Tls | None) -> None:

@@ -6,14 +6,18 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from tritonlab import LabError, material
 from tritonlab.classroom import hub
+from tritonlab.classroom.desk import Desk
+from tritonlab.classroom.findings import OK, WARN, Finding
+from tritonlab.classroom.host_checks import check_memory
 from tritonlab.classroom.room import Room
 from tritonlab.server import network, remote
 from tritonlab.settings import cache_folder
@@ -22,7 +26,16 @@ MARK = "TRITONLAB_CLASS_PROCESS"  # inherited, so `down` finds even the orphans 
 START_SECONDS = 900
 
 
-def require_tools(room: Room) -> None:
+def get_ready(room: Room, build: bool, fetch: Callable[[str], None]) -> None:
+    require_tools()
+    if build:
+        raise LabError("--build is for a class in containers that is down. Leave it out.")
+    if not hub.is_up(room):
+        with contextlib.redirect_stdout(None):  # progress goes to standard error
+            fetch("cpu" if remote.shared_url() else room.settings.track)
+
+
+def require_tools() -> None:
     if not find_spec("jupyterhub"):
         raise LabError("JupyterHub is not installed. In a clone: pip install '.[classroom]'")
     if not shutil.which("configurable-http-proxy", path=_path()):
@@ -61,6 +74,36 @@ def start(room: Room) -> None:
         _launch(room, "hub", ["jupyterhub", "-f", str(config)], lambda: hub.is_up(room))
 
 
+def configure_hub(room: Room, c: Any) -> None:
+    c.JupyterHub.spawner_class = "tritonlab.classroom.spawners.ProcessSeat"
+    c.JupyterHub.bind_url = f"{room.scheme}://{room.settings.address}:{room.settings.port}"
+    c.JupyterHub.hub_bind_url = f"http://127.0.0.1:{room.api_port}"
+    c.ConfigurableHTTPProxy.api_url = f"http://127.0.0.1:{room.api_port + 1}"
+
+
+def directions(room: Room) -> list[str]:
+    warning = "Every seat runs as your user, and can read and change all that you can."
+    return [*hub.tunnel_directions(room), warning]
+
+
+def check_machines(room: Room) -> Iterator[Finding]:
+    if not room.starts_triton:
+        yield Finding(WARN, "GPU", f"not checked: someone else runs {room.triton_url}")
+    elif room.settings.track == "cpu":
+        yield Finding(OK, "GPU", "none is needed")
+    else:
+        yield Finding(WARN, "GPU", "not checked: the embedded Triton may be using the CPU")
+    yield check_memory(psutil.virtual_memory().total / 1e9, room)
+
+
+def reach(room: Room) -> contextlib.AbstractContextManager[Desk]:
+    return contextlib.nullcontext(Desk(room))
+
+
+def where_work_is(room: Room) -> str:
+    return str(room.folder / "seats")
+
+
 def stop(room: Room) -> None:
     _end(members(room, "hub"))
     _end(members(room, "triton"))
@@ -74,14 +117,8 @@ def running_seats(room: Room) -> set[str]:
     return set(filter(None, map(login_of, members(room, "hub"))))
 
 
-def stop_seat(room: Room, login: str) -> None:
-    _end([process for process in members(room, "hub") if login_of(process) == login])
-
-
-def run_tritonlab(room: Room, *arguments: str) -> subprocess.CompletedProcess[str]:
-    """Run a command where the seats run."""
-    command = [sys.executable, "-P", "-m", "tritonlab", *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
+def stop_seats(room: Room, logins: list[str]) -> None:
+    _end([process for process in members(room, "hub") if login_of(process) in logins])
 
 
 def members(room: Room, role: str) -> list[psutil.Process]:

@@ -1,23 +1,23 @@
 """The learners' progress and work: read it, save it, and empty or remove a seat."""
 
-import os
 import time
-import zipfile
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 from tritonlab import LabError, material
 from tritonlab.classroom import hub
-from tritonlab.classroom.opening import runner
+from tritonlab.classroom.desk import Desk
 from tritonlab.classroom.passwords import csv_bytes
 from tritonlab.classroom.room import Room, Seat
+from tritonlab.classroom.runners import runner
 from tritonlab.course.exercises import load_exercises
-from tritonlab.course.progress import PASSED, read_progress
+from tritonlab.course.progress import PASSED
 
 UNREADABLE = "unreadable"
-_REMADE = ("workspace/scratch", "__pycache__", ".ipynb_checkpoints")
 
 
+@cache
 def exercises() -> dict[str, list[str]]:
     return {lesson: list(load_exercises(lesson)) for lesson in material.lessons()}
 
@@ -26,98 +26,73 @@ def _exercise_names() -> list[str]:
     return [f"{lesson}/{name}" for lesson, names in exercises().items() for name in names]
 
 
-def progress(room: Room, seats: list[Seat]) -> dict[str, dict[str, str]]:
+def progress(desk: Desk, seats: list[Seat]) -> dict[str, dict[str, str]]:
     """Each seat's state in every LESSON/EXERCISE. Empty if it was not attempted."""
-    names, table = _exercise_names(), {}
-    for seat in seats:
-        try:
-            states = read_progress(room.workspace(seat.login))
-        except LabError:  # one seat's trouble must not hide the rest
-            states = dict.fromkeys(names, UNREADABLE)
-        table[seat.login] = {name: states.get(name, "") for name in names}
-    return table
+    names = _exercise_names()
+    return {
+        login: {name: UNREADABLE if states is None else states.get(name, "") for name in names}
+        for login, states in desk.progress([seat.login for seat in seats]).items()
+    }
 
 
 def export(room: Room, seats: list[Seat]) -> Path:
     """A new folder with progress.csv, and a zip of each seat's files."""
+    with runner(room).reach(room) as desk:
+        return _export(desk, seats)
+
+
+def _export(desk: Desk, seats: list[Seat]) -> Path:
     stamp = time.strftime("%Y%m%d-%H%M%S")
-    folder, number = room.folder / "exports" / stamp, 1
+    folder, number = desk.room.folder / "exports" / stamp, 1
     # Renamed at the end, so that an interrupted export does not look complete.
     while folder.exists() or folder.with_suffix(".partial").exists():
         number += 1
         folder = folder.with_name(f"{stamp}-{number}")
-    partial, table = folder.with_suffix(".partial"), progress(room, seats)
+    draft, table = folder.with_suffix(".partial"), progress(desk, seats)
     rows: list[list[object]] = [["login", "name", "email", "passed", *_exercise_names()]]
     try:
-        partial.mkdir(parents=True)
+        draft.mkdir(parents=True)
         for seat in seats:
             states = list(table[seat.login].values())
             person = [seat.login, seat.person.name, seat.person.email]
             rows.append([*person, states.count(PASSED), *states])
-            if room.home(seat.login).exists():
-                _zip(room.home(seat.login), partial / f"{seat.login}.zip")
-        (partial / "progress.csv").write_bytes(csv_bytes(rows))
-        return partial.rename(folder)
+        desk.pack([seat.login for seat in seats], draft)
+        (draft / "progress.csv").write_bytes(csv_bytes(rows))
+        return draft.rename(folder)
     except OSError as error:
         raise LabError(
-            f"Cannot export {error.filename or partial}: {error.strerror}. "
+            f"Cannot export {error.filename or draft}: {error.strerror}. "
             "No seat's work was changed. Correct that, and try again."
         ) from None
 
 
 def reset(room: Room, seats: list[Seat]) -> Path:
     """Stop and export these seats, then move their folders into the export. Deletes nothing."""
-    for seat in seats:
-        if hub.is_up(room):
-            hub.stop_seat(room, seat.login)
-        runner(room).stop_seat(room, seat.login)  # seats outlive a hub that was killed
-    folder = export(room, seats)
-    for seat in seats:
-        if room.home(seat.login).exists():
-            try:
-                (folder / "seats").mkdir(exist_ok=True)
-                room.home(seat.login).rename(folder / "seats" / seat.login)
-            except OSError as error:
-                raise LabError(
-                    f"Cannot move {seat.login}'s folder into {folder}: {error.strerror}. "
-                    "It and the seats after it are as they were. Correct that, and try again."
-                ) from None
-    return folder
+    with runner(room).reach(room) as desk:
+        return _reset(desk, seats)
 
 
 def remove(room: Room, seats: list[Seat]) -> Path:
     """As `reset`, and then their logins stop working."""
-    folder = reset(room, seats)
-    room.seats = [seat for seat in room.seats if seat not in seats]
-    room.save()
-    for seat in seats:
-        hub.forget(room, seat.login)
+    with runner(room).reach(room) as desk:
+        folder = _reset(desk, seats)
+        room.seats = [seat for seat in room.seats if seat not in seats]
+        desk.drop([seat.login for seat in seats])
     return folder
 
 
-def _zip(home: Path, target: Path) -> None:
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for file in _work(home):
-            name = os.fsencode(file.relative_to(home.parent)).decode(errors="backslashreplace")
-            try:
-                archive.write(file, name)
-            except FileNotFoundError:
-                continue  # the learner is still at work
+def _reset(desk: Desk, seats: list[Seat]) -> Path:
+    logins = [seat.login for seat in seats]
+    _stop(desk.room, logins)
+    folder = _export(desk, seats)
+    desk.put_away(logins, folder.name)
+    # A large export takes long enough for a learner to reload the page, into the old folder.
+    _stop(desk.room, sorted(runner(desk.room).running_seats(desk.room) & set(logins)))
+    return folder
 
 
-def _work(home: Path) -> Iterator[Path]:
-    """Plain files only: a link could lead to another seat, or to the passwords."""
-
-    def fail(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError):
-            raise error
-
-    for parent, folders, files in os.walk(home, onerror=fail):
-        here = Path(parent)
-        folders[:] = [
-            name
-            for name in sorted(folders)
-            if not (here == home and name.startswith("."))  # programs' settings and caches
-            and not any((here / name).match(pattern) for pattern in _REMADE)
-        ]
-        yield from (f for f in map(here.joinpath, files) if f.is_file() and not f.is_symlink())
+def _stop(room: Room, logins: list[str]) -> None:
+    if logins and hub.is_up(room):
+        with ThreadPoolExecutor(hub.CALLS_AT_ONCE) as pool:
+            list(pool.map(partial(hub.stop_seat, room), logins))
+    runner(room).stop_seats(room, logins)

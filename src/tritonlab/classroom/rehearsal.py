@@ -82,7 +82,7 @@ def rehearse(seats: int, track: str) -> Rehearsal:
     with tempfile.TemporaryDirectory(prefix="rehearsal-") as folder:
         port = network.free_http_port()
         room = plan_room(Path(folder), seats, [], None, processes=True, track=track, port=port)
-        processes.require_tools(room)
+        processes.require_tools()
         try:
             open_room(room)
             return _play(room)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 from anyascii import anyascii
 from pydantic import TypeAdapter
@@ -18,7 +19,9 @@ from tritonlab.classroom.roster.table import address
 from tritonlab.sharing.loads import TURN_CALLERS, TURN_SECONDS
 from tritonlab_tools.repository import not_found
 
-FORMAT = 1
+# Format 2 adds a cluster's settings. Other classes stay at 1, which an older image can read.
+FORMAT, ONE_HOST_FORMAT = 2, 1
+CLUSTER, CLUSTER_FORMAT = "cluster.json", 1  # where the class is, apart from class.json
 STATE, PASSWORDS, CERTIFICATE, TLS_KEY = "class.json", "passwords.csv", "tls.crt", "tls.key"
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that can be misread on paper
 
@@ -38,7 +41,7 @@ class Seat:
 class Settings:
     """What the instructor chose."""
 
-    processes: bool = False  # or else containers
+    processes: bool = False  # with neither this nor `kubernetes`, containers
     track: str = "gpu"
     config_name: str = "default"
     cores: int = 2
@@ -49,6 +52,14 @@ class Settings:
     address: str = "127.0.0.1"
     port: int = 8080
     tls: bool = False
+    kubernetes: bool = False
+    context: str = ""
+    namespace: str = "tritonlab-class"
+    image: str = ""
+    triton_image: str = ""
+    replicas: int = 2
+    idle_minutes: float = 60
+    values: dict[str, Any] = field(default_factory=dict)  # the instructor's own, for the charts
 
 
 @dataclass
@@ -63,10 +74,14 @@ class Room:
     starts_triton: bool = True
 
     @property
+    def scheme(self) -> str:
+        return "https" if self.settings.tls else "http"
+
+    @property
     def url(self) -> str:
         address = self.settings.address
         host = "THIS-HOST" if address == "0.0.0.0" else address
-        return f"{'https' if self.settings.tls else 'http'}://{host}:{self.settings.port}/"
+        return f"{self.scheme}://{host}:{self.settings.port}/"
 
     def home(self, login: str) -> Path:
         return self.folder / "seats" / login
@@ -102,7 +117,7 @@ class Room:
 
     def _add(self, person: Person) -> None:
         if len(self.seats) >= MAX_SEATS:
-            raise LabError(f"A class has at most {MAX_SEATS} seats. Split it between two hosts.")
+            raise LabError(f"A class has at most {MAX_SEATS} seats. Make two classes of it.")
         wish = (person.login or person.email).partition("@")[0] or person.name
         stem = "-".join(re.findall("[a-z0-9]+", anyascii(wish).lower()))[:30].strip("-")
         if stem:
@@ -142,7 +157,11 @@ class Room:
                 "Set TRITONLAB_CLASS to a folder that you can write to."
             ) from None
         content = TypeAdapter(Room).dump_python(self, mode="json", exclude={"folder"})
-        stored.save(self.folder / STATE, FORMAT, content, PRIVATE)
+        version = FORMAT if self.settings.kubernetes else ONE_HOST_FORMAT
+        stored.save(self.folder / STATE, version, content, PRIVATE)
+        if self.settings.kubernetes:
+            where = {"context": self.settings.context, "namespace": self.settings.namespace}
+            stored.save(self.folder / CLUSTER, CLUSTER_FORMAT, {"id": self.id, **where})
 
 
 def _same_email(seated: Person, person: Person) -> bool:
@@ -166,6 +185,16 @@ def class_folder() -> Path:
     if chosen := os.environ.get("TRITONLAB_CLASS"):
         return Path(chosen).expanduser().resolve()
     return material.ROOT / "classroom" if material.IN_CHECKOUT else Path.home() / "tritonlab-class"
+
+
+def recall_cluster(folder: Path) -> Room | None:
+    """An empty room with the id and the place of the class that this folder had on a cluster."""
+    try:
+        known = stored.load(folder / CLUSTER, CLUSTER_FORMAT, advice="")
+        settings = Settings(kubernetes=True, context=known["context"], namespace=known["namespace"])
+        return Room(folder, settings, id=known["id"])
+    except (stored.Damaged, KeyError):
+        return None
 
 
 def load_room(folder: Path | None = None) -> Room:

@@ -1,4 +1,4 @@
-"""The two ways in which the hub runs a seat."""
+"""The two ways in which the hub runs a seat on its own host."""
 
 import asyncio
 import contextlib

@@ -2,14 +2,14 @@
 
 import shutil
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 from rich.cells import cell_len, set_cell_size
 
 from tritonlab.classroom import hub, records
-from tritonlab.classroom.opening import runner
 from tritonlab.classroom.room import PASSWORDS, Room
+from tritonlab.classroom.runners import runner
 from tritonlab.course.progress import PASSED, TRIED
-from tritonlab.sharing import turns
 
 _MARKS = {PASSED: "+", TRIED: "x", "": ".", records.UNREADABLE: "?"}
 _NAME_WIDTH = 24
@@ -37,18 +37,16 @@ def welcome(room: Room) -> str:
         f"Lessons use {'small' if settings.quick else 'full'} samples.",
         f"Logins and passwords: {room.folder / PASSWORDS}",
     ]
-    if not settings.tls:
-        tunnel = f"{settings.port}:127.0.0.1:{settings.port}"
-        lines.append(f"From another machine, first: ssh -N -L {tunnel} USER@THIS-HOST")
-    if settings.processes:
-        lines.append("Every seat runs as your user, and can read and change all that you can.")
-    return "\n".join([*lines, "Next: `class check`."])
+    return "\n".join([*lines, *runner(room).directions(room), "Next: `class check`."])
 
 
 def describe(room: Room) -> str:
     width = min(shutil.get_terminal_size().columns, 120)
-    progress = list(records.progress(room, room.seats).values())
-    running = runner(room).running_seats(room)
+    with runner(room).reach(room) as desk, ThreadPoolExecutor() as pool:  # a cluster is far away
+        seats, tests = pool.submit(runner(room).running_seats, room), pool.submit(desk.load_tests)
+        progress = list(records.progress(desk, room.seats).values())
+        running, load_tests = seats.result(), tests.result()
+        state = _state(room, running)
     logins = ["seat", *(seat.login for seat in room.seats)]
     people = [
         logins,
@@ -74,9 +72,9 @@ def describe(room: Room) -> str:
         "+ passed, x tried, . not attempted, ? unreadable",
         *counts,
     ]
-    if queue := list(turns.queue(room.folder / "turns").values()):
-        lines += ["", f"Load test: {queue[0]}; {len(queue) - 1} waiting."]
-    lines += ["", _state(room, running)]
+    if load_tests:
+        lines += ["", load_tests]
+    lines += ["", state]
     prose = "\n".join(textwrap.fill(line, width, break_on_hyphens=False) for line in lines)
     return "\n\n".join([*map(_table, tables), prose])
 

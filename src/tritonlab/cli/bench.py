@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from tritonlab import LabError, weights
+from tritonlab import LabError
 from tritonlab.bench.any_model import Curves, measure_curves
 from tritonlab.bench.input_data import require_input_data
 from tritonlab.bench.results import Results
@@ -18,7 +18,7 @@ from tritonlab.cli import foreground
 from tritonlab.course.workspace import find_workspace, open_workspace
 from tritonlab.server import Endpoint
 from tritonlab.sharing.variants import config_or_none
-from tritonlab.weights.tracks import Track, load_track, own_track
+from tritonlab.weights.tracks import Track, load_track
 from tritonlab_tools.client.addresses import bypass_proxy, parse_address
 from tritonlab_tools.repository import callees, require_config_name
 
@@ -126,17 +126,3 @@ def _print_and_save(results: Results | LlmResults | Curves, workspace: Path, nam
     results.save(f"{saved}.json")
     results.plot(f"{saved}.png")
     print(f"\nSaved {saved}.json, and a plot beside it.")
-
-
-def run_rehearsal(seats: int, track_name: str | None) -> None:
-    track = load_track(track_name)
-    try:
-        from tritonlab.classroom.rehearsal import rehearse
-    except ImportError:
-        raise LabError("A rehearsal needs JupyterHub. Run: pip install '.[classroom]'") from None
-    weights.prepare_track(own_track(track))
-    foreground.stop_on_signals()  # so that the class is stopped too
-    rehearsal = rehearse(seats, track.name)
-    print(f"\n{rehearsal.report()}")
-    if not rehearsal.passed:
-        raise LabError("A request failed, load tests overlapped, or a seat was stuck: see above.")

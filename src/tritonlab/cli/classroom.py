@@ -1,5 +1,6 @@
 """`tritonlab class`. Each command imports its own work, so that --help is quick."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,13 +13,14 @@ app = typer.Typer(
     help="Run a workshop on JupyterHub. The class lives in TRITONLAB_CLASS, or in classroom/.",
     no_args_is_help=True,
 )
+_for_clusters = partial(typer.Option, rich_help_panel="On Kubernetes")
 
 
 @app.command()
 def up(
     roster: Annotated[Path | None, typer.Argument(help="A CSV file of names or emails.")] = None,
     seats: Annotated[
-        int, typer.Option(min=0, max=200, show_default=False, help="At least this many in all.")
+        int, typer.Option(min=0, max=1000, show_default=False, help="At least this many in all.")
     ] = 0,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the seats, and change nothing.")
@@ -36,9 +38,7 @@ def up(
             help="Seats as plain processes of your own user, or as containers, the default.",
         ),
     ] = None,
-    track: Annotated[
-        str | None, typer.Option(help="Default: gpu with containers, cpu with processes.")
-    ] = None,
+    track: Annotated[str | None, typer.Option(help="Default: gpu; cpu with --processes.")] = None,
     config_name: ConfigName = None,
     cores: Annotated[int | None, typer.Option(min=1, max=256, help="A seat's. Default: 2.")] = None,
     memory: Annotated[
@@ -62,8 +62,21 @@ def up(
     ] = None,
     certificate: Annotated[Path | None, typer.Option(help="For TLS, in PEM.")] = None,
     key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
+    kubernetes: Annotated[bool, _for_clusters("--kubernetes", help="Seats as pods.")] = False,
+    context: Annotated[str | None, _for_clusters(help="The cluster, in your kubeconfig.")] = None,
+    namespace: Annotated[str | None, _for_clusters(help="Default: tritonlab-class.")] = None,
+    image: Annotated[str | None, _for_clusters(help="The course's image.")] = None,
+    triton_image: Annotated[str | None, _for_clusters(help="The shared Triton's image.")] = None,
+    replicas: Annotated[
+        int | None, _for_clusters(min=1, max=200, help="Of the shared Triton. Default: 2.")
+    ] = None,
+    idle_minutes: Annotated[
+        float | None, _for_clusters(min=0.1, max=10_080, help="Then a seat stops. Default: 60.")
+    ] = None,
+    values: Annotated[Path | None, _for_clusters(help="A YAML file, for the charts.")] = None,
 ) -> None:
     """Start the class, or add seats to it. Settings that you leave out stay as they were."""
+    from tritonlab.classroom.kubernetes.charts import read_values
     from tritonlab.classroom.opening import get_ready, open_room, plan_room
     from tritonlab.classroom.room import class_folder
     from tritonlab.classroom.roster import Named, read_roster
@@ -93,6 +106,14 @@ def up(
         turn_callers=turn_callers,
         port=port,
         address=address,
+        kubernetes=kubernetes or None,
+        context=context,
+        namespace=namespace,
+        image=image,
+        triton_image=triton_image,
+        replicas=replicas,
+        idle_minutes=idle_minutes,
+        values=read_values(values) if values else None,
     )
     if dry_run:
         print(f"\n{planned_seats(room)}\n\nNothing was changed. To go ahead, leave out --dry-run.")
@@ -104,14 +125,15 @@ def up(
 
 @app.command()
 def check() -> None:
-    """Check the driver, memory and weights, and send each model a real request."""
+    """Check the machines and the weights, and send each model a real request."""
     from tritonlab.classroom import preflight
+    from tritonlab.classroom.findings import FAIL
     from tritonlab.classroom.room import load_room
 
     failures = 0
     for finding in preflight.check(load_room()):
         print(f"{finding.verdict:5} {finding.subject}: {finding.detail}", flush=True)
-        failures += finding.verdict == preflight.FAIL
+        failures += finding.verdict == FAIL
     if failures:
         raise LabError(f"{failures} check(s) failed. Each says what to do.")
     print("The class is ready.")
@@ -174,8 +196,7 @@ def down() -> None:
     from tritonlab.classroom.opening import close_room
     from tritonlab.classroom.room import class_folder
 
-    close_room(class_folder())
-    print(f"The class is down. Everyone's work is in {class_folder() / 'seats'}")
+    print(f"The class is down. Everyone's work is in {close_room(class_folder())}")
 
 
 @app.command(hidden=True)

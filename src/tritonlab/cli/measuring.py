@@ -22,14 +22,14 @@ def bench(
         typer.Argument(
             metavar="MODEL_OR_SCENARIO",
             help="A model, with --repository or --url. Or a name from configs/bench/, a TOML file, "
-            "saved JSON results, `classroom`, `ft-bleu`, `llm` or `stand-in`.",
+            "saved JSON results, `classroom`, `crowd`, `ft-bleu`, `llm`, `stand-in` or `waits`.",
         ),
     ],
     source: Annotated[Path | None, typer.Option(help="Your own texts, one on each line.")] = None,
     reference: Annotated[Path | None, typer.Option(help="Their translations, for BLEU.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Only try it out.")] = False,
     seats: Annotated[
-        int | None, typer.Option(min=2, max=200, help="For `classroom`. Default: 30.")
+        int | None, typer.Option(min=2, max=1000, help="For `classroom`, `crowd` and `waits`.")
     ] = None,
     track: TrackName = None,
     repository: Annotated[Path | None, _for_models(help="Serve it from this repository.")] = None,
@@ -53,7 +53,8 @@ def bench(
 ) -> None:
     """Measure with perf_analyzer. Prints a table, and saves a plot and JSON."""
     from tritonlab.bench.suites.own_model import Gates
-    from tritonlab.cli.bench import bench_model, run_benchmark, run_rehearsal
+    from tritonlab.cli import class_benches
+    from tritonlab.cli.bench import bench_model, run_benchmark
 
     gates = Gates(min_cosine, min_agreement, top_k, output)
     if any([repository, url, input_data, budget_ms, config_name, gates != Gates(), as_json]):
@@ -65,12 +66,12 @@ def bench(
             raise LabError("A running Triton has its config already. Leave out --config-name.")
         where = (scenario, repository, url, input_data, config_name or [])
         bench_model(*where, budget_ms, gates, track, quick=quick, as_json=as_json)
-    elif scenario.lower() == "classroom":
+    elif scenario.lower() in class_benches.NAMES:
         if source or reference:
-            raise LabError("`classroom` has its own texts. Leave out --source and --reference.")
-        run_rehearsal(seats or (3 if quick else 30), track)
+            raise LabError(f"`{scenario}` has its own texts. Leave out --source and --reference.")
+        class_benches.run_class_bench(scenario.lower(), seats, track, quick=quick)
     elif seats:
-        raise LabError("--seats is for `bench classroom`. Leave it out.")
+        raise LabError("--seats is for `bench classroom`, `crowd` and `waits`. Leave it out.")
     else:
         run_benchmark(scenario, source, reference, track, quick=quick)
 

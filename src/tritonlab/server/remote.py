@@ -32,9 +32,11 @@ def _addresses(url: str, variable: str) -> tuple[str, str]:
     return f"{host}:{port}", f"{grpc_host}:{grpc_port}"
 
 
-def shared_endpoint(model: str, address: str) -> Endpoint | None:
+def shared_endpoint(
+    model: str, address: str, variables: Sequence[str] = (MAIN, FT, TRTLLM, VLLM)
+) -> Endpoint | None:
     """`model` on a shared server, if `address` is one of such a server's two."""
-    for variable in filter(shared_url, (MAIN, FT, TRTLLM, VLLM)):
+    for variable in filter(shared_url, variables):
         addresses = _addresses(shared_url(variable), variable)
         given, *known = (
             text.lower().removeprefix("http://").replace("localhost:", f"{LOOPBACK}:")

@@ -13,7 +13,7 @@ from helpers import ROOT, tritonlab, tritonlab_here
 from rich.cells import cell_len
 
 from tritonlab import LabError
-from tritonlab.classroom import gpus, opening, preflight, records, status
+from tritonlab.classroom import gpus, host_checks, opening, records, status
 from tritonlab.classroom.rehearsal import LoadTest, Rehearsal
 from tritonlab.classroom.room import Room, Settings, load_room
 from tritonlab.classroom.roster import Person
@@ -44,7 +44,7 @@ def test_stored_formats_still_open(tmp_path):
     assert progress.read_progress(tmp_path) == {"01/language-of": "passed", "02/shout": "tried"}
 
 
-@pytest.mark.parametrize(("content", "cause"), [('{"format": 2}', "newer"), ("[", "damaged")])
+@pytest.mark.parametrize(("content", "cause"), [('{"format": 3}', "newer"), ("[", "damaged")])
 def test_a_newer_or_damaged_file_is_refused_and_left_alone(tmp_path, content, cause):
     for name in ("class.json", progress.FILE):
         (tmp_path / name).write_text(content)
@@ -219,14 +219,14 @@ def test_a_wrong_call_names_its_cause_and_changes_nothing(room, arguments, cause
     ],
 )
 def test_the_driver_and_the_gpu_are_judged_against_the_image(printed, image, verdicts):
-    findings = preflight.check_gpus(gpus.parse_gpus(printed), image, "gpu")
+    findings = host_checks.check_gpus(gpus.parse_gpus(printed), image, "gpu")
     assert [finding.verdict for finding in findings] == verdicts
 
 
 def test_memory_is_judged_against_the_seats(room):
-    assert preflight.check_memory(16, room).verdict == "ok"
+    assert host_checks.check_memory(16, room).verdict == "ok"
     room.add_seats(30)
-    verdicts = [preflight.check_memory(gb, room).verdict for gb in (48, 78, 79)]
+    verdicts = [host_checks.check_memory(gb, room).verdict for gb in (48, 78, 79)]
     assert verdicts == ["FAIL", "WARN", "ok"]  # 4 GB for the stack, and 2.5 for each seat
 
 

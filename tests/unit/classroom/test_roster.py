@@ -84,7 +84,7 @@ def test_one_column_needs_no_heading_and_may_hold_commas(tmp_path):
         ("Name,Diet\n,none", "--name-column"),
         ('Name,Email\n"Zoë,zoe@example.org\nMax,max@example.org', "quote"),
         ("Name\nZoë".encode("cp1252"), "Save it as UTF-8"),
-        ("\n".join(map(str, range(201))), "1 to 200"),
+        ("\n".join(map(str, range(1001))), "1 to 1000"),
         ("x" * 201, "over 200 characters"),
     ],
     ids=lambda value: str(value)[:20],

@@ -11,7 +11,7 @@ from tritonlab.classroom.roster.columns import Columns, Named
 from tritonlab.classroom.roster.table import Row, address, readings
 from tritonlab_tools.files import read_text
 
-MAX_SEATS, MAX_BYTES, MAX_LINES, MAX_COLUMNS, MAX_CELL = 200, 1_000_000, 5000, 1000, 200
+MAX_SEATS, MAX_BYTES, MAX_LINES, MAX_COLUMNS, MAX_CELL = 1000, 1_000_000, 5000, 1000, 200
 # A spreadsheet's sum, and the two rows that Canvas adds to every class.
 _NOT_A_PERSON = re.compile(r"(?i)(grand )?total:? ?\d*|points possible|student, test|test student")
 

@@ -1,0 +1,42 @@
+# The course's seats, for the chart of Zero to JupyterHub (https://z2jh.jupyter.org), with your own
+# logins. Install it beside a running class, whose volume, Triton and queue it uses.
+# docs/cluster-class.md says how, and what has been checked.
+
+singleuser:
+  image: { name: tritonlab-course, tag: latest } # set these two to the class's --image
+  cmd: [tritonlab, class, singleuser]
+  startTimeout: 600
+  uid: 1000
+  fsGid: 1000
+  cpu: { guarantee: 1, limit: 2 }
+  memory: { guarantee: 2.5G, limit: 3G }
+  extraEnv:
+    TRITON_URL: class-triton:8000
+    TRITON_TURNS_URL: class-turns:8000
+    TRITONLAB_TRACK: gpu # as the class's --track
+    HF_HUB_OFFLINE: "1"
+    OMP_NUM_THREADS: "2" # as the CPU limit
+  storage:
+    type: static
+    static: { pvcName: class-files, subPath: "seats/{username}" }
+    homeMountPath: /home/learner
+    extraVolumes:
+      shm: { name: shm, emptyDir: { medium: Memory, sizeLimit: 512Mi } }
+    extraVolumeMounts:
+      shm: { name: shm, mountPath: /dev/shm }
+      weights: { name: home, subPath: weights, mountPath: /weights, readOnly: true }
+  extraPodConfig:
+    shareProcessNamespace: true
+    enableServiceLinks: false
+  networkPolicy:
+    egressAllowRules: { nonPrivateIPs: false }
+    egress:
+      - to: [{ podSelector: { matchLabels: { app.kubernetes.io/instance: class-triton } } }]
+        ports: [{ port: 8000 }, { port: 8001 }]
+      - to: [{ podSelector: { matchLabels: { tritonlab/part: turns } } }]
+        ports: [{ port: 8000 }]
+
+hub:
+  shutdownOnLogout: true
+
+cull: { enabled: true, timeout: 3600, every: 60 }

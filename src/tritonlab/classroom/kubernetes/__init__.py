@@ -1,0 +1,1 @@
+"""A class on Kubernetes: the chart deploy/classroom, beside deploy/triton."""
