@@ -3,7 +3,7 @@
 # docs/cluster-class.md says how, and what has been checked.
 
 singleuser:
-  image: { name: tritonlab-course, tag: latest } # set these two to the class's --image
+  image: { name: tritonlab-course, tag: latest } # the class's --image, here and below
   cmd: [tritonlab, class, singleuser]
   startTimeout: 600
   uid: 1000
@@ -25,6 +25,13 @@ singleuser:
     extraVolumeMounts:
       shm: { name: shm, mountPath: /dev/shm }
       weights: { name: home, subPath: weights, mountPath: /weights, readOnly: true }
+  # Or else the kubelet would make the seat's folder, and it would belong to root.
+  initContainers:
+    - name: folder
+      image: tritonlab-course:latest
+      imagePullPolicy: IfNotPresent
+      command: [mkdir, --parents, "/seats/{username}"]
+      volumeMounts: [{ name: home, subPath: seats, mountPath: /seats }]
   extraPodConfig:
     shareProcessNamespace: true
     enableServiceLinks: false

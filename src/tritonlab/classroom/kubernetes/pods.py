@@ -23,8 +23,8 @@ def await_ready(room: Room, selector: str, count: int = 1) -> list[str]:
             return ready
         reasons = {_why_not(room, pod) for pod in pods} if pods else _refusals(room)
         for reason in reasons - told - {""}:
-            advice = "Ctrl+C is safe; see docs/cluster-class.md."
-            print(f"Waiting: {reason} {advice}", file=sys.stderr, flush=True)
+            advice = "If that lasts, press Ctrl+C, and see docs/cluster-class.md."
+            print(f"Waiting: {reason}\n  {advice}", file=sys.stderr, flush=True)
         told |= reasons
         if time.monotonic() > deadline:
             raise LabError(
