@@ -72,6 +72,15 @@ def pod_of(instructor, login):
     return json.loads(instructor.kubectl("get", "pod", f"seat-{login}", "-o", "json"))
 
 
+def test_a_crowd_takes_turns_and_leaves_the_class_as_it_was(instructor):
+    before = {file: file.read_bytes() for file in instructor.folder.glob("*.*")}
+    said = " ".join(instructor("bench", "crowd", "--quick").split())
+    assert "that finished 6 of 6" in said and "Tests with other traffic 0" in said
+    assert {file: file.read_bytes() for file in instructor.folder.glob("*.*")} == before
+    stored = instructor.kubectl("exec", "deploy/class-hub", "--", "cat", "/class/class.json")
+    assert ("crowd." in stored, runner.running_seats(instructor.room)) == (False, set())
+
+
 def test_a_learner_logs_in_and_takes_a_lesson_against_the_shared_triton(instructor, room, page):
     log_in(page, room, "Zoe@example.org")
     wait_for_the_notebook(page)

@@ -6,6 +6,7 @@ from statistics import mean
 import pytest
 
 from tritonlab.classroom import waits
+from tritonlab.classroom.crowd import TESTS, Crowd
 from tritonlab.classroom.waits import LessonLoad
 
 
@@ -29,3 +30,10 @@ def test_the_replicas_needed_are_the_fewest_that_meet_the_goal():
     medians = [waits.reckon(lesson, 100, replicas).median for replicas in (needed - 1, needed)]
     assert medians[1] < waits.GOAL_SECONDS <= medians[0]
     assert waits.replicas_needed(LessonLoad(30, [[]]), 100) == 1
+
+
+def test_a_crowd_fails_on_an_overlap_or_a_test_that_never_ran():
+    alone = {"replica": "a", "waited": 1, "others": 0}
+    assert Crowd(1, tests=[alone] * TESTS).passed
+    assert not Crowd(1, tests=[alone] * (TESTS - 1)).passed
+    assert not Crowd(1, tests=[alone | {"others": 1}] * TESTS).passed
