@@ -46,4 +46,4 @@ singleuser:
 hub:
   shutdownOnLogout: true
 
-cull: { enabled: true, timeout: 3600, every: 60 }
+cull: { enabled: true, timeout: 7200, every: 60 }

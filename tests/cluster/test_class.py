@@ -236,7 +236,7 @@ def test_down_leaves_only_the_work_even_with_a_damaged_file(instructor):
 
 def test_the_next_day_an_idle_seat_is_stopped_and_its_work_stays(instructor):
     instructor.give_volume("class-hub")
-    instructor("class", "up", "--idle-minutes=0.4", "--replicas=1")
+    instructor("class", "up", "--idle-minutes=0.6", "--replicas=1")
     with instructor.tunnel() as room:
         instructor.kernel("ida").run("open('idle.txt', 'w').write('mine')")
     assert eventually(lambda: not runner.running_seats(room), PATIENCE)

@@ -89,14 +89,18 @@ class Search:
         if self.best is None:
             return f"No rate {goal}. Start lower, or allow more."
         more = " That is the top of the range: try higher." if self.best.rate == self.high else ""
-        return f"The highest rate that {goal}: {readable(self.best.rate or 0)} a second.{more}"
+        return (
+            f"The highest rate that {goal}: {readable(self.best.rate or 0)} a second.{more}\n"
+            f"That run really sent {readable(self.best.sent_rate)} a second, "
+            f"and {readable(self.best.throughput)} were answered."
+        )
 
 
 def highest_rate(
     model: Endpoint,
     workload: Workload,
     *,
-    budget_ms: int,
+    budget_ms: float,
     low: float,
     high: float,
     step: float,
@@ -104,7 +108,8 @@ def highest_rate(
     distribution: str = "constant",
 ) -> Search:
     """Binary search, to within `step`. Each rate gets three windows of `window` requests."""
-    require("budget_ms", budget_ms, 1, 3_600_000, whole=True)
+    require("budget_ms", budget_ms, 1, 3_600_000)
+    budget_ms = round(budget_ms)  # perf_analyzer takes whole milliseconds
     require("window", window, 1, MAX_REQUESTS // 3, whole=True)
     require("low", low, 0.01, MAX_REQUESTS)
     require("high", high, low, MAX_REQUESTS)
@@ -235,4 +240,4 @@ def _execute(
 def require(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
     if not isinstance(value, int | float) or (whole and value % 1) or not low <= value <= high:
         kind = "a whole number" if whole else "a number"
-        raise LabError(f"{name} is {value!r}. Give {kind} from {low:,g} to {high:,g}.")
+        raise LabError(f"{name} is {value!r}. Give {kind} from {low:,} to {high:,}.")

@@ -1,6 +1,7 @@
 """Open and close a class."""
 
 import ipaddress
+import re
 import ssl
 import sys
 from collections.abc import Callable
@@ -58,6 +59,8 @@ def plan_room(
     settings.track = load_track(settings.track).name
     variants.plan(load_track(settings.track), variants.config_or_none(settings.config_name))
     _require_safe(settings, tls)
+    if settings.kubernetes:
+        _require_a_cluster(settings)
     before, room = room, replace(room, settings=settings)
     if is_stored:
         is_changed = replace(settings, replicas=before.settings.replicas) != before.settings
@@ -116,6 +119,20 @@ def _one_way(room: Room, chosen: dict[str, Any]) -> dict[str, Any]:
             option = name.replace("_", "-")
             raise LabError(f"--{option} is for a class on a cluster. Add --kubernetes.")
     return chosen
+
+
+def _require_a_cluster(settings: Settings) -> None:
+    if not settings.context:
+        raise LabError("Name the cluster with --context: `kubectl config get-contexts` lists them.")
+    if not (settings.image and settings.triton_image):
+        raise LabError(
+            "A cluster pulls its images. Build and push both, as docs/cluster-class.md shows, and "
+            "name them with --image and --triton-image."
+        )
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name := settings.namespace):
+        raise LabError(f"{name!r} cannot be a namespace. Use up to 63 of a-z, 0-9 and -.")
+    if settings.address not in ("127.0.0.1", "0.0.0.0"):
+        raise LabError("On a cluster, --address is 0.0.0.0 for a load balancer, or is left out.")
 
 
 def _require_safe(settings: Settings, tls: Tls | None) -> None:

@@ -58,7 +58,7 @@ class Settings:
     image: str = ""
     triton_image: str = ""
     replicas: int = 2
-    idle_minutes: float = 60
+    idle_minutes: float = 120  # longer than a lunch
     values: dict[str, Any] = field(default_factory=dict)  # the instructor's own, for the charts
 
 

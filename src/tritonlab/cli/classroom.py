@@ -71,7 +71,7 @@ def up(
         int | None, _for_clusters(min=1, max=200, help="Of the shared Triton. Default: 2.")
     ] = None,
     idle_minutes: Annotated[
-        float | None, _for_clusters(min=0.1, max=10_080, help="Then a seat stops. Default: 60.")
+        float | None, _for_clusters(min=0.1, max=10_080, help="Then a seat stops. Default: 120.")
     ] = None,
     values: Annotated[Path | None, _for_clusters(help="A YAML file, for the charts.")] = None,
 ) -> None:

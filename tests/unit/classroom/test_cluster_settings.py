@@ -53,7 +53,8 @@ def test_a_class_made_anew_after_damage_keeps_its_claim_to_the_volume(room):
     room.settings.namespace = "chosen"
     room.save()
     (room.folder / "class.json").unlink()
-    anew = opening.plan_room(room.folder, 3, [], None, kubernetes=True)
+    needed = {"context": "ours", "image": "course:1", "triton_image": "triton:1"}
+    anew = opening.plan_room(room.folder, 3, [], None, kubernetes=True, **needed)
     assert (anew.id, anew.settings.namespace) == (room.id, "chosen")
 
 
@@ -68,8 +69,8 @@ def test_a_thousand_seats_are_the_limit(room):
     [
         ("--replicas=3", "--replicas is for a class on a cluster"),
         ("--kubernetes --processes", "Choose one of"),
-        ("--kubernetes --context=ours", "--image and --triton-image"),
-        (f"--kubernetes {IMAGES}", "Name the cluster with --context. Your kubeconfig has: ours."),
+        ("--kubernetes --context=ours --dry-run", "--image and --triton-image"),
+        (f"--kubernetes {IMAGES}", "Name the cluster with --context"),
         (f"--kubernetes {IMAGES} --context=our", "Did you mean 'ours'?"),
         (f"--kubernetes {IMAGES} --context=ours --namespace=A_b", "cannot be a namespace"),
         (f"--kubernetes {IMAGES} --context=ours --values=none.yaml", "Cannot read none.yaml"),

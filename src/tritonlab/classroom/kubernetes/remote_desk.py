@@ -52,8 +52,8 @@ class RemoteDesk(Desk):
         hub_is_up = hub.is_up(self.room)
         if self._class_runs and not hub_is_up:
             raise LabError(
-                "They are exported and reset, but the hub does not answer, so their sessions cannot "
-                "be ended. Run `class up` or `class down`, then remove them again."
+                "They are exported and reset, but the hub does not answer, so their sessions "
+                "cannot be ended. Run `class up` or `class down`, then remove them again."
             )
         self.room.save()
         if hub_is_up:  # or else `down` has ended every session

@@ -1,7 +1,6 @@
 """Run a class on Kubernetes, with a pod for each seat."""
 
 import contextlib
-import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -33,21 +32,11 @@ _LOGIN = r"{.metadata.annotations.hub\.jupyter\.org/username}"
 
 
 def get_ready(room: Room, build: bool, fetch: Callable[[str], None]) -> None:
-    settings = room.settings
-    if build or not (settings.image and settings.triton_image):
+    if build:
         raise LabError(
-            "A cluster pulls its images. Build and push both, as docs/cluster-class.md shows, and "
-            "name them with --image and --triton-image. Leave out --build."
+            "A cluster pulls its images, so leave out --build. Push new ones, as "
+            "docs/cluster-class.md shows, and name them with --image and --triton-image."
         )
-    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", settings.namespace):
-        raise LabError(
-            f"{settings.namespace!r} cannot be a namespace. Use up to 63 of a-z, 0-9 and -."
-        )
-    if settings.address not in ("127.0.0.1", "0.0.0.0"):
-        raise LabError("On a cluster, --address is 0.0.0.0 for a load balancer, or is left out.")
-    if not settings.context:
-        known = ", ".join(contexts()) or "none"
-        raise LabError(f"Name the cluster with --context. Your kubeconfig has: {known}.")
     _require_context(room)
     for release in (charts.CLASSROOM, charts.TRITON):
         charts.render(room, release)
