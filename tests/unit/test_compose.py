@@ -13,7 +13,7 @@ import pytest
 from compose_helpers import resolve
 from helpers import ROOT, run, tritonlab
 
-from tritonlab.classroom import compose, preflight
+from tritonlab.classroom import compose, findings
 from tritonlab.classroom.room import Room, Settings
 from tritonlab_tools import repository
 
@@ -212,7 +212,7 @@ def test_the_table_of_drivers_is_the_one_that_is_checked(services):
         r"(?m)^\| `(\d\d\.\d\d)`.*?\|.*?\| (\d+) \| (\d+) \|",
         (ROOT / "docs/compose.md").read_text(),
     )
-    images = preflight.SIZES["images"]
+    images = findings.SIZES["images"]
     assert table == [(t, str(n["least_driver"]), str(n["built_with"])) for t, n in images.items()]
     assert services["triton"]["build"]["args"]["TRITON_TAG"] in images
 
