@@ -49,9 +49,8 @@ def plan_room(
     elif seats or people:
         track = load_track().name if chosen.get("processes") else Settings.track
         room = Room(folder, Settings(track=track))
-        if earlier := recall_cluster(
-            folder
-        ):  # its class.json was damaged; its volume is still ours
+        # After a damaged class.json, the volume is still this class's.
+        if earlier := recall_cluster(folder):
             room.id, room.settings.namespace = earlier.id, earlier.settings.namespace
     else:
         raise LabError("Say who is coming: `class up --seats 30`, or `class up roster.csv`.")

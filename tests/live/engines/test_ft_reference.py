@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tritonlab import LabError, bench, material
-from tritonlab.classroom import preflight
+from tritonlab.classroom import server_checks
 from tritonlab.course import Lesson
 from tritonlab.course.agreement import batched_against_single
 from tritonlab.engines.fastertransformer.rows import read_words
@@ -269,7 +269,7 @@ def test_the_pytorch_baseline_gives_the_same_answers(server):
         reference = call(server.endpoint("gpt"), sent)
         assert reply.status == reference.status
         assert reply.outputs.get("output_ids") == reference.outputs.get("output_ids")
-    assert preflight.check_model(server.endpoint("gpt2-pytorch")).verdict == preflight.OK
+    assert server_checks.check_model(server.endpoint("gpt2-pytorch")).verdict == "ok"
 
 
 def test_a_parameter_that_it_cannot_honour_stops_the_load(server):

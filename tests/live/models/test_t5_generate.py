@@ -11,7 +11,7 @@ from helpers import ROOT, call_in_one_batch, copy_with_config
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tritonlab.classroom import preflight
+from tritonlab.classroom import server_checks
 from tritonlab.course.agreement import batched_against_single
 from tritonlab.server import EmbeddedServer, LoadError
 from tritonlab.server.quick_loading import IMPORT_ONCE
@@ -69,7 +69,7 @@ def test_settings_are_optional_and_take_effect(model):
     assert call(model, {"INPUT_TEXT": [[SHORT]]}).outputs["JSON_OUTPUT"] == [[json.dumps(whole)]]
     hot = {"do_sample": True, "temperature": 2, "max_new_tokens": 8}
     assert len({answer["text"] for answer in answers(model, *[(SHORT, hot)] * 8)}) > 1
-    assert preflight.check_model(model).verdict == preflight.OK
+    assert server_checks.check_model(model).verdict == "ok"
 
 
 def test_rows_share_a_call_only_when_their_settings_agree(server, model):
