@@ -1,7 +1,6 @@
 """Open and close a class."""
 
 import ipaddress
-import re
 import ssl
 import sys
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from tritonlab.classroom.room import (
 from tritonlab.classroom.roster import Person
 from tritonlab.classroom.runners import possible_rooms, runner
 from tritonlab.sharing import variants
+from tritonlab.shipping.cluster import require_namespace
 from tritonlab.weights.tracks import load_track
 from tritonlab_tools.files import write_file
 
@@ -128,8 +128,7 @@ def _require_a_cluster(settings: Settings) -> None:
             "A cluster pulls its images. Build and push both, as docs/cluster-class.md shows, and "
             "name them with --image and --triton-image."
         )
-    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name := settings.namespace):
-        raise LabError(f"{name!r} cannot be a namespace. Use up to 63 of a-z, 0-9 and -.")
+    require_namespace(settings.namespace)
     if settings.address not in ("127.0.0.1", "0.0.0.0"):
         raise LabError("On a cluster, --address is 0.0.0.0 for a load balancer, or is left out.")
 

@@ -19,6 +19,11 @@ from tritonlab_tools.repository import not_found
 LABEL = "tritonlab/made-by"  # on each namespace and each Helm release that is ours to remove
 
 
+def require_namespace(name: str) -> None:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+        raise LabError(f"{name!r} cannot be a namespace. Use up to 63 of a-z, 0-9 and -.")
+
+
 class Cluster(Terminal):
     def __init__(self, context: str | None, namespace: str | None) -> None:
         super().__init__()
@@ -33,9 +38,8 @@ class Cluster(Terminal):
                 "this needs a cluster, such as kind's (https://kind.sigs.k8s.io). Set CONTEXT, "
                 "NAMESPACE and LOAD_IMAGE, and run their cell and the later ones again."
             )
-        elif not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
-            raise LabError(f"{namespace!r} cannot be a namespace. Use up to 63 of a-z, 0-9 and -.")
         else:
+            require_namespace(namespace)
             self._choose(context, namespace)
             atexit.register(self.close)
 

@@ -64,12 +64,10 @@ def _other_pods(room: Room, *options: str) -> list[dict[str, Any]]:
     """Those that are not this class's seats or replicas."""
 
     def is_ours(metadata: dict[str, Any]) -> bool:
-        labels, is_here = (
-            metadata.get("labels", {}),
-            metadata["namespace"] == room.settings.namespace,
-        )
-        return bool(is_here) and (
-            labels.get(PART) == "seat" or labels.get("app.kubernetes.io/instance") == charts.TRITON
-        )
+        if metadata["namespace"] != room.settings.namespace:
+            return False
+        labels: dict[str, str] = metadata.get("labels", {})
+        release = labels.get("app.kubernetes.io/instance")
+        return labels.get(PART) == "seat" or release == charts.TRITON
 
     return [pod for pod in get(room, "pods", _RUNNING, *options) if not is_ours(pod["metadata"])]

@@ -26,7 +26,7 @@ class RemoteDesk(Desk):
 
     def prepare(self) -> None:
         """Fetch the weights, and write the shared Triton's repository."""
-        self._call("prepare", output=None, in_sight=True)
+        self._call("prepare", output=None)
 
     def progress(self, logins: list[str]) -> Progress:
         return dict(self._ask("progress", logins))
@@ -78,9 +78,8 @@ class RemoteDesk(Desk):
         task: str,
         *arguments: Any,
         output: IO[bytes] | int | None = subprocess.PIPE,
-        in_sight: bool = False,
     ) -> bytes:
-        # No password goes along.
+        """With no `output`, the instructor sees all that it prints. No password goes along."""
         logins = [seat.login for seat in self.room.seats]
         request = {"settings": asdict(self.room.settings), "logins": logins, "arguments": arguments}
         program = ["python", "-m", "tritonlab.classroom.kubernetes.desk_pod", task]
@@ -88,7 +87,7 @@ class RemoteDesk(Desk):
             kubectl.command(self.room, "exec", "-i", self._pod, "-c", "desk", "--", *program),
             input=json.dumps(request).encode(),
             stdout=output,
-            stderr=None if in_sight else subprocess.PIPE,
+            stderr=None if output is None else subprocess.PIPE,
         )
         if done.returncode:
             said = (done.stderr or b"the cause is above.").decode(errors="replace")
