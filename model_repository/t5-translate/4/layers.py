@@ -35,14 +35,22 @@ class Graph:
         weights = np.round(matrix / column_scales).astype(np.int8)
 
         # One scale for each row, not one for the batch: no answer may depend on its neighbours.
+        scaled, row_scales = self.scale_down(rows, axis=-1, signed=not relu_first)
         # Rounding to 0..255 turns all negative numbers into 0, so that is a ReLU for free.
         steps, zero = (255, np.uint8(0)) if relu_first else (127, np.uint8(128))
-        largest = self.op("ReduceMax", rows if relu_first else self.op("Abs", rows), [-1])
-        row_scales = self.op("Max", largest, TINY)
-        up_to_one = self.op("Div", rows, row_scales)
-        rounded = self.op("QuantizeLinear", up_to_one, np.float32(1 / steps), zero)
+        rounded = self.op("QuantizeLinear", scaled, np.float32(1 / steps), zero)
         inputs = [rounded, weights, row_scales, column_scales / steps, zero]
         return self.op("MatMulIntegerToFloat", *inputs, domain=MICROSOFT)
+
+    def scale_down(self, numbers: str, axis: int, signed: bool = True) -> tuple[str, str]:
+        """Divide by the largest along an axis. Returns the results, and those largest numbers."""
+        sizes = self.op("Abs", numbers) if signed else numbers
+        largest = self.op("Max", self.op("ReduceMax", sizes, [axis]), TINY)
+        return self.op("Div", numbers, largest), largest
+
+    def split(self, packed: str, parts: int) -> list[str]:
+        names = [self.new_name() for _ in range(parts)]
+        return self.node("Split", [packed], names, axis=-1, num_outputs=parts)
 
     def norm(self, rows: str, layer: Any) -> str:
         weights = layer.weight.numpy()
@@ -74,8 +82,7 @@ class Graph:
         """Give out the tensor of that name, or another `tensor` under that name."""
         if tensor:
             self.node("Identity", [tensor], [name])
-        described = helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
-        self.model.graph.output.append(described)
+        self.model.graph.output.append(helper.make_empty_tensor_value_info(name))
 
     def new_name(self) -> str:
         return f"t{next(self.numbers)}"

@@ -22,6 +22,7 @@ class Sentence:
     ) -> None:
         self.source, self.on_end, self.wanted = source, on_end, wanted
         self.answer: list[int] = []
+        self.scales = np.empty(0)  # of its keys and values, once it is encoded
 
 
 class T5:
@@ -37,6 +38,7 @@ class T5:
         )
         self.embeddings = np.asarray(np.load(folder / "embeddings.npy", mmap_mode="r"))
         self.config = json.loads((folder / "config.json").read_bytes())
+        self.kind = "int8" if "int8" in self.encoder.get_outputs()[0].type else "float32"
 
 
 class Cache:
@@ -47,13 +49,14 @@ class Cache:
 
     USUAL_TOKENS = 64  # a slot keeps this much for its next sentence: new memory is slow
 
-    def __init__(self, t5: T5, slots: int, tokens: int) -> None:
+    def __init__(self, t5: T5, slots: int, tokens: int, kind: str = "float32") -> None:
         layers, heads, size = (t5.config[k] for k in ("num_decoder_layers", "num_heads", "d_kv"))
+        tokens += -tokens % (mmap.PAGESIZE // math.gcd(mmap.PAGESIZE, heads * size))  # whole pages
         shape = (2 * layers, slots, heads, tokens, size)
-        self.memory = mmap.mmap(-1, 4 * math.prod(shape), flags=mmap.MAP_PRIVATE)
+        self.memory = mmap.mmap(-1, math.prod(shape) * np.dtype(kind).itemsize, mmap.MAP_PRIVATE)
         with contextlib.suppress(OSError):  # Linux may have no huge pages to turn off
             self.memory.madvise(mmap.MADV_NOHUGEPAGE)  # one write would take 2 MB
-        self.numbers = np.frombuffer(self.memory, np.float32).reshape(shape)
+        self.numbers = np.frombuffer(self.memory, kind).reshape(shape)
 
     def copy(self, slot: int, other: int, tokens: int) -> None:
         for part in self.numbers:
@@ -64,16 +67,14 @@ class Cache:
         if tokens > self.USUAL_TOKENS:
             part_bytes, slot_bytes = self.numbers.strides[:2]
             for start in range(slot * slot_bytes, len(self.memory), part_bytes):
-                skip = -start % mmap.PAGESIZE  # only whole pages, which no other slot shares
-                if length := max(slot_bytes - skip, 0) // mmap.PAGESIZE * mmap.PAGESIZE:
-                    self.memory.madvise(mmap.MADV_DONTNEED, start + skip, length)
+                self.memory.madvise(mmap.MADV_DONTNEED, start, slot_bytes)
 
 
 class Slots:
     def __init__(self, t5: T5, count: int, max_input_tokens: int, max_output_tokens: int) -> None:
         self.t5, self.count, self.max_output_tokens = t5, count, max_output_tokens
         self.sentences: list[Sentence] = []  # by slot, with no gaps: a step costs only their rows
-        self.source = Cache(t5, count, max_input_tokens)
+        self.source = Cache(t5, count, max_input_tokens, t5.kind)
         self.answer = Cache(t5, count, max_output_tokens)
         self.scores = np.empty((count, 1, t5.config["vocab_size"]), np.float32)
         self.binding, self.bound_rows = t5.decoder.io_binding(), 0
@@ -83,7 +84,7 @@ class Slots:
         slot = len(self.sentences)
         self.sentences.append(sentence)
         embeddings = self.t5.embeddings[np.newaxis, sentence.source]
-        [source] = self.t5.encoder.run(None, {"embeddings": embeddings})
+        source, sentence.scales = self.t5.encoder.run(None, {"embeddings": embeddings})
         self.source.numbers[:, slot, :, : len(source)] = source.transpose(1, 2, 0, 3)
 
     def step(self) -> None:
@@ -92,6 +93,7 @@ class Slots:
         last_tokens = [[each.answer[-1] if each.answer else start] for each in self.sentences]
         inputs = {
             "embeddings": self.t5.embeddings[last_tokens],
+            "source_scales": np.concatenate([each.scales for each in self.sentences]),
             "source_end": np.array([len(each.source) - 1 for each in self.sentences], np.int32),
             "answer_end": np.array([len(each.answer) for each in self.sentences], np.int32),
         }
