@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 MICROSOFT = "com.microsoft"  # the operators that ONNX Runtime adds to the standard ones
 # Seven bits, not eight. A processor with AVX2 but no VNNI adds two products in 16 bits, which
-# hold up to 32,767. 2 × 255 × 63 fits; 2 × 255 × 127 would be cut off, with no error.
+# hold up to 32,767. 2 * 255 * 63 fits; 2 * 255 * 127 would be cut off, with no error.
 LARGEST_WEIGHT = 63
 TINY = np.float32(1e-12)  # so that a row of zeros is never divided by zero
 

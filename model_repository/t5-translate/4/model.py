@@ -21,8 +21,8 @@ class TritonPythonModel:
         if args["model_instance_kind"] == "GPU":
             raise ValueError(
                 f"Version {args['model_version']} of {args['model_name']} cannot run as KIND_GPU: "
-                "its graph has operators that ONNX Runtime's CUDA provider lacks. "
-                "Use KIND_CPU, or the CTranslate2 version, which runs on a GPU."
+                "its graphs and caches are made for a CPU, not for ONNX Runtime's CUDA provider. "
+                "Use KIND_CPU, or the version before it, which runs CTranslate2 on a GPU."
             )
         config = json.loads(args["model_config"])
         settings = {key: value["string_value"] for key, value in config["parameters"].items()}
@@ -57,6 +57,7 @@ class Reply:
 
     def __init__(self, request: pb_utils.InferenceRequest, tokenizer: Tokenizer) -> None:
         self.sender, self.tokenizer = request.get_response_sender(), tokenizer
+        self.sent = False  # after its final response, a sender must not be used at all
         self.shape = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").shape()
         self.lock = Lock()
 
@@ -80,23 +81,24 @@ class Reply:
 
     def wanted(self) -> bool:
         with self.lock:
-            if self.sender and self.sender.is_cancelled():
+            if not self.sent and self.sender.is_cancelled():
                 self.fail("The request was cancelled.", pb_utils.TritonError.CANCELLED)
-            return self.sender is not None
+            return not self.sent
 
     def answer(self) -> None:
         texts = [self.tokenizer.decode(tokens) for tokens in self.answers]
         output = pb_utils.Tensor("TRANSLATED_TEXT", np.array(texts, object).reshape(self.shape))
-        self.send(pb_utils.InferenceResponse([output]))
+        self.finish(pb_utils.InferenceResponse([output]))
 
     def fail(self, message: str, code: Any) -> None:
-        self.send(pb_utils.InferenceResponse(error=pb_utils.TritonError(message, code)))
+        self.finish(pb_utils.InferenceResponse(error=pb_utils.TritonError(message, code)))
 
-    def send(self, response: pb_utils.InferenceResponse) -> None:
-        sender, self.sender = self.sender, None  # after its final response, it must not be used
+    def finish(self, response: pb_utils.InferenceResponse) -> None:
+        if self.sent:
+            return
+        self.sent = True
         try:
-            if sender:
-                sender.send(response, flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+            self.sender.send(response, flags=pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
         except pb_utils.TritonModelException as problem:  # it must not fail its neighbours
             pb_utils.Logger.log_error(f"Could not send a response: {problem}")
 

@@ -42,7 +42,7 @@ class T5:
 
 
 class Cache:
-    """Keys and values, as [2 × layers, slots, heads, tokens, a head's size].
+    """Keys and values, as [2 * layers, slots, heads, tokens, a head's size].
 
     Every slot has room for the longest sentence, but only what is written to takes memory.
     """

@@ -31,12 +31,14 @@ VARIANTS = {
     "t5-2": ("t5-translate", "batching"),
     "t5-3": ("t5-translate", "fast"),
     "t5-3-float32": ("t5-translate", "fast"),
+    "t5-4": ("t5-translate", "fastest"),
     "seamless-1": ("seamless-m4t-v2-large", "naive-batching"),
     "seamless-2": ("seamless-m4t-v2-large", "batching"),
     "flan": ("flan-t5-translate", None),
     "flan-float32": ("flan-t5-translate", None),
+    "flan-2": ("flan-t5-translate", "fastest"),
 }
-T5, SEAMLESS, FLAN = ["t5-1", "t5-2", "t5-3"], ["seamless-1", "seamless-2"], "flan"
+T5, SEAMLESS, FLAN = ["t5-1", "t5-2", "t5-3", "t5-4"], ["seamless-1", "seamless-2"], "flan"
 LANGUAGES = ["eng", "deu", "fra", "ron", "cmn", "cmn_Hant"]
 EVERYDAY_SPANISH = {  # model-written; docs/models.md has Flan's figures on these
     "El tren sale a las ocho.": "The train leaves at eight.",
@@ -218,21 +220,26 @@ def test_a_language_parameter_must_agree_with_its_tensor(served, name):
                 send(**parameters)
 
 
-def test_flan_reads_three_languages_in_one_batch(served):
+@pytest.mark.parametrize("name", [FLAN, "flan-2"])
+def test_flan_reads_three_languages_in_one_batch(served, name):
     rows = [
         ("Das Haus ist klein.", "DEU"),
         ("La maison est petite.", "fra"),
         ("La casa es pequeña.", "spa"),
     ]
-    assert translate(served, FLAN, *((*row, "eng") for row in rows)) == ["The house is small."] * 3
+    assert translate(served, name, *((*row, "eng") for row in rows)) == ["The house is small."] * 3
 
 
-def test_the_two_ctranslate2_models_have_the_same_code():
-    files = ["t5-translate/3/model.py", "flan-t5-translate/1/model.py"]
-    assert len({(ROOT / "model_repository" / file).read_text() for file in files}) == 1
+@pytest.mark.parametrize(("t5", "flan"), [(3, 1), (4, 2)])
+def test_t5_and_flan_have_the_same_code(t5, flan):
+    first, second = (
+        {file.name: file.read_text() for file in ROOT.glob(f"model_repository/{version}/*.py")}
+        for version in (f"t5-translate/{t5}", f"flan-t5-translate/{flan}")
+    )
+    assert "model.py" in first and first == second
 
 
-@pytest.mark.parametrize("name", ["t5-2", "t5-3-float32", "seamless-2", "flan-float32"])
+@pytest.mark.parametrize("name", ["t5-2", "t5-3-float32", "t5-4", "seamless-2", "flan-float32"])
 def test_batched_equals_single_for_any_mix(served, name):
     texts, sources, targets = (
         ["Yes.", "The house is small.", "I read a book.", ""],
@@ -302,12 +309,12 @@ def test_flan_on_everyday_spanish(served):
 @pytest.mark.slow
 def test_int8_costs_at_most_one_bleu(served):
     sample = sentences(150)
-    exact, rounded = (
+    exact, *rounded = (
         bleu(answers(served(name), sample, concurrency=150), sample.references)
-        for name in ("t5-3-float32", "t5-3")
+        for name in ("t5-3-float32", "t5-3", "t5-4")
     )
     assert exact > 35
-    assert rounded > exact - 1
+    assert min(rounded) > exact - 1
 
 
 @pytest.mark.parametrize("name", SEAMLESS)

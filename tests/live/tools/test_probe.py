@@ -171,6 +171,7 @@ COURSE = {
     "batching": {"language-id": Workload(ENGLISH + GERMAN), "t5-translate": TRANSLATE},
     "naive-batching": {"t5-translate": TRANSLATE},
     "fast": {"t5-translate": TRANSLATE},
+    "fastest": {"t5-translate": TRANSLATE},
     "cpu": {"gpt": IDS, "t5": T5, "ensemble": LLM, "tensorrt_llm_bls": LLM, "tensorrt_llm": IDS},
 }
 
