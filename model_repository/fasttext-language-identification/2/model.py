@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import unicodedata
+from functools import cache
 from pathlib import Path
 
 import fasttext
@@ -22,6 +23,8 @@ class TritonPythonModel:
         # A model that was trained on lower-case text must be given lower-case text.
         self.lower_case = "the" in self.model and "The" not in self.model
         self.identify(["hello"])  # warm up
+        # Making two tensors of text takes longer than fastText does, and few answers are possible.
+        self.remembered_tensors = cache(make_tensors)
 
     def execute(
         self, requests: list[pb_utils.InferenceRequest]
@@ -41,9 +44,12 @@ class TritonPythonModel:
 
         # Split: each request gets its own rows back, or its own error.
         return [
-            answer(request, labels[place]) if isinstance(place, slice) else refuse(place)
+            self.answer(request, labels[place]) if isinstance(place, slice) else refuse(place)
             for request, place in zip(requests, places, strict=True)
         ]
+
+    def finalize(self) -> None:
+        self.remembered_tensors.cache_clear()  # while the shared memory that they use is there
 
     def read(self, request: pb_utils.InferenceRequest) -> list[str]:
         rows = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").as_numpy()
@@ -65,23 +71,26 @@ class TritonPythonModel:
         text = text.replace("</s>", " ")  # fastText would stop reading at this word
         return " ".join(text.split())  # and it refuses text with a newline
 
-    def identify(self, batch: list[str]) -> list[list[str]]:
+    def identify(self, batch: list[str]) -> list[str]:
         """A language and a script for each text. und and Zyyy mean "undetermined"."""
         labels, _ = self.model.predict(batch)
         return [
-            best[0].removeprefix("__label__").split("_") if text else ["und", "Zyyy"]
+            best[0].removeprefix("__label__") if text else "und_Zyyy"
             for text, best in zip(batch, labels, strict=True)
         ]
 
+    def answer(
+        self, request: pb_utils.InferenceRequest, labels: list[str]
+    ) -> pb_utils.InferenceResponse:
+        shape = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").shape()
+        make = self.remembered_tensors if len(labels) == 1 else make_tensors
+        return pb_utils.InferenceResponse(make(tuple(labels), tuple(shape)))
 
-def answer(
-    request: pb_utils.InferenceRequest, labels: list[list[str]]
-) -> pb_utils.InferenceResponse:
-    shape = pb_utils.get_input_tensor_by_name(request, "INPUT_TEXT").shape()
-    languages, scripts = (column.reshape(shape) for column in np.array(labels, dtype=object).T)
-    return pb_utils.InferenceResponse(
-        [pb_utils.Tensor("SRC_LANG", languages), pb_utils.Tensor("SRC_SCRIPT", scripts)]
-    )
+
+def make_tensors(labels: tuple[str, ...], shape: tuple[int, ...]) -> list[pb_utils.Tensor]:
+    pairs = np.array([label.split("_") for label in labels], dtype=object)
+    languages, scripts = (column.reshape(shape) for column in pairs.T)
+    return [pb_utils.Tensor("SRC_LANG", languages), pb_utils.Tensor("SRC_SCRIPT", scripts)]
 
 
 def refuse(problem: ValueError) -> pb_utils.InferenceResponse:
