@@ -116,6 +116,20 @@ def test_the_courses_own_models_have_no_error_but_the_capstones_blank():
     assert [finding.file for finding in found] == [str(ROOT / "practice/sentiment/1/model.py")]
 
 
+@pytest.mark.parametrize(
+    ("sends", "warned"),
+    [("s.send(response, flags=1)", False), ("s.send(response); s.send(flags=1)", True)],
+)
+def test_a_model_that_is_not_decoupled_may_send_one_final_response(tmp_path, sends, warned):
+    (tmp_path / "model/1").mkdir(parents=True)
+    (tmp_path / "model/config.pbtxt").write_text(TEXT)
+    (tmp_path / "model/1/model.py").write_text(
+        "class TritonPythonModel:\n    def execute(self, requests):\n"
+        f"        s, response = requests[0].get_response_sender(), None\n        {sends}\n"
+    )
+    assert any("not decoupled" in finding.message for finding in examine(tmp_path)) == warned
+
+
 def test_the_engines_rules_apply(tmp_path):
     assert len(examine(ROOT / "engines/tensorrt_llm/incident/model_repository")) == 7
     gpt = shutil.copytree(ROOT / material.FT_REPOSITORY / "gpt", tmp_path / "models/gpt")

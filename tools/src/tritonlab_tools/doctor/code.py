@@ -188,6 +188,13 @@ def _check_keys(model: Model, source: Source) -> Iterator[Finding]:
             yield error(source.path, node.lineno, text, choose_from(key, keys[kind]))
 
 
+def _sends_once(source: Source) -> bool:
+    """Whether each send has both a response and flags, as a model that is not decoupled needs."""
+    calls = (node for node in ast.walk(source.tree) if isinstance(node, ast.Call))
+    sends = [call for call in calls if getattr(call.func, "attr", "") == "send"]
+    return bool(sends) and all(len(call.args) + len(call.keywords) == 2 for call in sends)
+
+
 @rule("code-response")
 def _check_responses(model: Model, source: Source) -> Iterator[Finding]:
     execute = source.methods.get("execute")
@@ -205,7 +212,7 @@ def _check_responses(model: Model, source: Source) -> Iterator[Finding]:
         if not returns and not sends and alone:
             fix = "Return a list, with a response for each request."
             yield error(source.path, execute.lineno, "execute returns nothing.", fix)
-        elif not returns and sends and not model.may_complete_itself:
+        elif not returns and sends and not (model.may_complete_itself or _sends_once(source)):
             yield model.config.warning(
                 ("model_transaction_policy",),
                 "The code uses a response sender, but the model is not decoupled. It may send "
