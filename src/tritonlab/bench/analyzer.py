@@ -68,10 +68,13 @@ def execute(
 
     With `model`, a run of a known number of unstreamed requests gets that model's counters too.
     """
+    patience = 1
     for _ in range(ATTEMPTS):
         try:
-            return _in_turn(Flags(words), timeout, folder, model)
+            return _in_turn(Flags(words), timeout, folder, model, patience)
         except Stalled:
+            # Or the model answers after its execute() has returned, which is when Triton counts.
+            patience *= 4
             print("perf_analyzer lost count of its answers, so it was stopped.", file=sys.stderr)
             cause = "It lost count of its answers: close other programs, and try again."
         except AnalyzerFailed as failure:
@@ -101,14 +104,14 @@ def execute_unexported(words: Sequence[str], timeout: float, folder: Path) -> No
 
 
 def _in_turn(
-    flags: Flags, timeout: float, folder: Path | None, model: Endpoint | None
+    flags: Flags, timeout: float, folder: Path | None, model: Endpoint | None, patience: int
 ) -> tuple[str, list[Run]]:
     shared = remote.shared_endpoint(flags.model, flags.address)
     if shared is None:
-        return _counted(flags, timeout, folder, model)
+        return _counted(flags, timeout, folder, model, patience)
     with loads.turn(shared, flags.callers, flags.requests, flags.rate) as target:
         before, seconds = live.finished_requests(target), min(timeout, loads.turn_seconds())
-        report, runs = _counted(flags.sent_to(target), seconds, folder, model and target)
+        report, runs = _counted(flags.sent_to(target), seconds, folder, model and target, patience)
         others = loads.other_requests(target, flags.requests, before)
     if others:
         print(
@@ -119,12 +122,12 @@ def _in_turn(
 
 
 def _counted(
-    flags: Flags, timeout: float, folder: Path | None, model: Endpoint | None
+    flags: Flags, timeout: float, folder: Path | None, model: Endpoint | None, patience: int
 ) -> tuple[str, list[Run]]:
     if model is None or not flags.countable:
-        return _run(flags, timeout, folder)
+        return _run(flags, timeout, folder, patience)
     before = live.counters(model)
-    report, (run,) = _run(flags, timeout, folder)
+    report, (run,) = _run(flags, timeout, folder, patience)
     served = live.counters(model) - before
     answered = max(served.answered, 1)
     counted = replace(
@@ -137,17 +140,19 @@ def _counted(
     return report, [counted]
 
 
-def _run(flags: Flags, timeout: float, folder: Path | None) -> tuple[str, list[Run]]:
+def _run(flags: Flags, timeout: float, folder: Path | None, patience: int) -> tuple[str, list[Run]]:
     with tempfile.TemporaryDirectory() as exports:
         export = Path(exports, "export.json")
-        report = _report(flags, timeout, folder, export)
+        report = _report(flags, timeout, folder, export, patience)
         # It copies tensors into the export as they are, valid UTF-8 or not.
         exported = json.loads(export.read_text(encoding="utf-8", errors="replace"))
     read = summarise_streams if flags.streaming else summarise
     return report, [read(e) for e in exported["experiments"] if e["requests"]]
 
 
-def _report(flags: Flags, timeout: float, folder: Path | None, export: Path | None = None) -> str:
+def _report(
+    flags: Flags, timeout: float, folder: Path | None, export: Path | None = None, patience: int = 1
+) -> str:
     # The leash's own limit is for when this process is frozen.
     leashed = leash.prefix(math.ceil(timeout) + 10)
     exporting = ["--profile-export-file", str(export)] if export else []
@@ -162,7 +167,7 @@ def _report(flags: Flags, timeout: float, folder: Path | None, export: Path | No
         cwd=folder,
     ) as process:
         try:
-            report, complaints = _wait(process, timeout, watch)
+            report, complaints = _wait(process, timeout, watch, patience)
         finally:
             process.kill()  # after an Interrupt too, or the load would go on
     if process.returncode or (export and not export.exists()):
@@ -175,7 +180,9 @@ def _report(flags: Flags, timeout: float, folder: Path | None, export: Path | No
     return report.strip()
 
 
-def _wait(process: subprocess.Popen[str], timeout: float, watch: StallWatch) -> tuple[str, str]:
+def _wait(
+    process: subprocess.Popen[str], timeout: float, watch: StallWatch, patience: int
+) -> tuple[str, str]:
     style = "perf_analyzer has run for {elapsed}"
     with progress(bar_format=style, delay=QUIET_SECONDS) as shown:
         for second in range(1, math.ceil(timeout) + 1):
@@ -183,7 +190,7 @@ def _wait(process: subprocess.Popen[str], timeout: float, watch: StallWatch) -> 
                 return process.communicate(timeout=1)
             except subprocess.TimeoutExpired:
                 shown.update()
-            if second % LOOK_EVERY_SECONDS == 0:
+            if second % (patience * LOOK_EVERY_SECONDS) == 0:
                 watch.look(psutil.Process(process.pid))
             # Under open load that the server cannot keep up with, nothing else bounds the backlog.
             if psutil.Process(process.pid).memory_info().rss > MAX_MEGABYTES * 1e6:

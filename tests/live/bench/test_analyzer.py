@@ -122,6 +122,17 @@ def test_a_slow_answer_is_not_taken_for_a_stall(server, repository, monkeypatch,
     assert live.counters(model).answered == 1
 
 
+def test_a_late_answer_from_a_model_that_is_not_decoupled_gets_more_time(
+    server, repository, monkeypatch
+):
+    monkeypatch.setattr("tritonlab.bench.analyzer.LOOK_EVERY_SECONDS", 1)
+    folder = write_model(repository, "late")
+    with (folder / "1/model.py").open("a") as code:
+        code.write(ANSWERS_LATER)
+    run = perf_analyzer(f"-m {server.load('late').name} -u {server.http} --request-count 1")
+    assert len(run.latencies_ms) == 1
+
+
 def test_an_export_that_a_nan_cuts_short_is_measured_again_or_explained(server, repository):
     config = CONFIG.replace('"OUT", data_type: TYPE_STRING', '"OUT", data_type: TYPE_FP32')
     for name, number in [("once", 'next(NUMBERS, "1")'), ("always", '"nan"')]:
