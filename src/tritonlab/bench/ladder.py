@@ -3,17 +3,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 
+from tritonlab import material
 from tritonlab.bench import direct, memory, quality
 from tritonlab.bench.measurements import highest_rate, measure, sweep
 from tritonlab.bench.results import Results
 from tritonlab.bench.run import Run
 from tritonlab.bench.rungs import RungResult, in_turns
-from tritonlab.bench.scenario import Direct, Rung, Scenario
+from tritonlab.bench.scenario import Rung, Scenario
 from tritonlab.server import EmbeddedServer, Endpoint, live
 from tritonlab_tools.samples.workload import Workload
 
 SEARCH_CALLERS, SEARCH_HEADROOM = 64, 1.1
+COURSE_MODELS = material.ROOT / "model_repository"
 
 # Serves the scenario's model under a config name and with these parameters: on a server that is
 # started for it, or at an address.
@@ -25,20 +28,38 @@ class _Served:
     rung: Rung
     server: EmbeddedServer | Endpoint
     model: Endpoint
+    folder: Path
     load: Workload
     result: RungResult
     choices: list[Run] = field(default_factory=list)  # the levels to repeat, the best first
 
-    def send(self, concurrency: int | None, rate: float | None = None, quiet: bool = True) -> Run:
+    def send(
+        self, concurrency: int | None, rate: float | None = None, quiet: bool = True, count: int = 0
+    ) -> Run:
         return measure(
             self.model,
             self.load,
-            requests=self.rung.requests,
+            requests=count or self.rung.requests,
             concurrency=concurrency,
             rate=rate,
             distribution=self.rung.distribution,
             quiet=quiet,
         )
+
+    def without_server(self, changes: dict[str, str], count: int) -> float:
+        assert self.rung.direct
+        prompts = [self.rung.direct.prompt + text for text in self.load.sample(count).texts]
+        return direct.lines_a_second(live.config(self.model), self.folder, changes, prompts)
+
+    def repeat(self) -> None:
+        level, how, result = self.choices[0], self.rung.direct, self.result
+        count = max(self.rung.requests, len(self.load.texts) if self.rung.send_all else 0)
+        result.runs.append(self.send(level.concurrency, level.rate, count=count))
+        if how and how.concurrency:
+            count = max(len(self.load.texts), 2 * how.concurrency)
+            result.saturated.append(self.send(how.concurrency, count=count).throughput)
+        if how:
+            result.direct.append(self.without_server(result.direct_parameters, count))
 
     @contextmanager
     def noting_failure(self) -> Iterator[None]:
@@ -49,11 +70,14 @@ class _Served:
             self.result.error = str(failure)
 
 
-def run_scenario(scenario: Scenario, workload: Workload, serve: Serve) -> Results:
+def run_scenario(
+    scenario: Scenario, workload: Workload, serve: Serve, models: Path = COURSE_MODELS
+) -> Results:
+    """`models` is the repository that is served, for the code of a runtime with no server."""
     sample = workload.sample(min(scenario.quality_sample, len(workload.texts)))
     budget, first_answers = scenario.p95_budget_ms, list[str]()
     with ExitStack() as stack:
-        rungs = _serve_all(stack, scenario, workload, serve)
+        rungs = _serve_all(stack, scenario, workload, serve, models / scenario.model)
         for each in rungs if workload.references else []:
             with each.noting_failure():
                 answers = _score(each, sample, workload)
@@ -65,18 +89,17 @@ def run_scenario(scenario: Scenario, workload: Workload, serve: Serve) -> Result
             with each.noting_failure():
                 each.result.levels = _try_levels(each, budget)
                 each.choices = _best_first(each.result.levels, budget)
+                each.result.direct_parameters = _best_without_server(each)
         _repeat_in_turns(rungs, scenario)
         for each in _working(rungs):
             with each.noting_failure():
-                if each.rung.direct:
-                    _against_direct(each, workload, each.rung.direct, scenario.repeats)
                 _soak(each)
     results = [each.result for each in rungs]
     return Results(scenario.title, repr(workload), results, budget, len(sample.texts))
 
 
 def _serve_all(
-    stack: ExitStack, scenario: Scenario, workload: Workload, serve: Serve
+    stack: ExitStack, scenario: Scenario, workload: Workload, serve: Serve, folder: Path
 ) -> list[_Served]:
     servers: dict[object, EmbeddedServer | Endpoint] = {}
     rungs = []
@@ -89,7 +112,7 @@ def _serve_all(
         model = server if isinstance(server, Endpoint) else server.endpoint(scenario.model)
         result = RungResult(rung.name, lines_per_request=rung.lines_per_request)
         load = _as_documents(workload, rung.lines_per_request)
-        rungs.append(_Served(rung, server, model, load, result))
+        rungs.append(_Served(rung, server, model, folder, load, result))
     return rungs
 
 
@@ -140,7 +163,10 @@ def _best_first(levels: list[Run], budget: int) -> list[Run]:
 def _repeat_in_turns(rungs: list[_Served], scenario: Scenario) -> None:
     """Measure each rung's best level afresh: the run that won a choice was probably lucky."""
     # With no choice to make, trying the levels was the first round.
-    if all(len(each.result.levels) == 1 for each in _working(rungs)):
+    if all(
+        len(each.result.levels) == 1 and not (each.rung.send_all or each.rung.direct)
+        for each in _working(rungs)
+    ):
         for each in _working(rungs):
             each.result.runs = list(each.result.levels)
     while working := _working(rungs):
@@ -148,8 +174,7 @@ def _repeat_in_turns(rungs: list[_Served], scenario: Scenario) -> None:
             print(f"Round {number + 1} of {scenario.repeats}, in turns", flush=True)
             for each in in_turns(_working(rungs), number):
                 with each.noting_failure():
-                    level = each.choices[0]
-                    each.result.runs.append(each.send(level.concurrency, level.rate))
+                    each.repeat()
         budget = scenario.p95_budget_ms
         over = [e for e in _working(rungs) if e.result.p95_ms > budget and len(e.choices) > 1]
         if not over:
@@ -158,17 +183,13 @@ def _repeat_in_turns(rungs: list[_Served], scenario: Scenario) -> None:
             each.choices.pop(0)
         for each in _working(rungs):  # all of them, or they would not share their minutes
             each.result.levels, each.result.runs = each.result.levels + each.result.runs, []
+            each.result.direct, each.result.saturated = [], []
 
 
-def _against_direct(served: _Served, workload: Workload, how: Direct, repeats: int) -> None:
-    count = max(len(workload.texts), 2 * how.concurrency)
-    prompts = [how.prompt + text for text in workload.sample(count).texts]
-    for repeat in range(repeats):  # in turns
-        served.result.direct.append(direct.lines_a_second(live.config(served.model), prompts))
-        run = measure(
-            served.model, workload, requests=count, concurrency=how.concurrency, quiet=repeat > 0
-        )
-        served.result.saturated.append(run.throughput)
+def _best_without_server(served: _Served) -> dict[str, str]:
+    tried = served.rung.direct.best_of if served.rung.direct else ()
+    count = served.rung.requests
+    return max(tried, key=lambda changes: served.without_server(changes, count), default={})
 
 
 def _soak(served: _Served) -> None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from datetime import date
 from importlib import metadata
+from itertools import takewhile
 from pathlib import Path
 from statistics import median
 from typing import Any, Self
@@ -21,8 +22,8 @@ MAX_BYTES = 500_000_000
 
 
 def _versions() -> dict[str, str]:
-    names = ("tritonlab", "nvidia-pytriton", "tritonclient", "torch", "transformers", "ctranslate2")
-    return {name: metadata.version(name) for name in names}
+    names = ["tritonlab", "nvidia-pytriton", "tritonclient", "torch", "transformers"]
+    return {name: metadata.version(name) for name in [*names, "ctranslate2", "onnxruntime"]}
 
 
 class Saved:
@@ -93,14 +94,30 @@ class Results(Saved):
         notes = [rung.error] if rung.error else []
         if rung.runs and self.p95_budget_ms and rung.p95_ms > self.p95_budget_ms:
             notes.append(f"no level kept its p95 within {self.p95_budget_ms:,} ms.")
-        if rung.direct and rung.saturated:
-            served, direct = (
-                f"{median(speeds):.1f} ({min(speeds):.1f}-{max(speeds):.1f})"
-                for speeds in (rung.saturated, rung.direct)
-            )
-            share = median(rung.saturated) / median(rung.direct)
-            notes.append(f"{served} lines/s at saturation, {share:.0%} of {direct} with no server.")
+        if rung.direct and rung.runs:
+            notes += self._against_direct(rung)
         if rung.memory_mb and rung.peak_memory_mb:
             rounds = ", ".join(f"{mb:,.0f}" for mb in rung.memory_mb)
             notes.append(f"peak memory {rung.peak_memory_mb:,.0f} MB; after each round: {rounds}.")
         return notes
+
+    def _against_direct(self, rung: RungResult) -> list[str]:
+        served, direct = rung.saturated or rung.speeds, rung.direct
+        best = ", ".join(f"{key} {value}" for key, value in rung.direct_parameters.items())
+        notes = [
+            f"{_spread(served)} lines/s{' at saturation' * bool(rung.saturated)}, "
+            f"{median(served) / median(direct):.0%} of {_spread(direct)} with no server"
+            + (f" ({best})." if best else ".")
+        ]
+        speed = median(rung.speeds)
+        for lower in takewhile(lambda other: other is not rung, self.rungs):
+            if lower.direct and lower.runs:
+                notes.append(
+                    f"{speed / median(lower.speeds):.2f} times {lower.name}, and "
+                    f"{speed / median(lower.direct):.2f} times that one's runtime with no server."
+                )
+        return notes
+
+
+def _spread(speeds: list[float]) -> str:
+    return f"{median(speeds):.1f} ({min(speeds):.1f}-{max(speeds):.1f})"

@@ -28,6 +28,7 @@ class RungResult:
     whole_bleu: float | None = None
     saturated: list[float] = field(default_factory=list)  # lines a second, served
     direct: list[float] = field(default_factory=list)  # and without the server
+    direct_parameters: dict[str, str] = field(default_factory=dict)  # the best of those tried
     memory_mb: list[float] = field(default_factory=list)  # after each round of the soak
     peak_memory_mb: float | None = None
 

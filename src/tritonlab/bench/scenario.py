@@ -28,8 +28,12 @@ class SearchRange:
 
 @dataclass(frozen=True)
 class Direct:
-    concurrency: Callers  # enough to saturate the server
     prompt: str
+    concurrency: Callers | None = None  # for a further run, with enough to saturate the server
+    best_of: Annotated[tuple[dict[str, str], ...], Field(max_length=10)] = ()
+
+    def shrunk(self) -> Self:
+        return replace(self, concurrency=self.concurrency and 32, best_of=self.best_of[:2])
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Rung:
     search: SearchRange | None = None
     distribution: Literal["constant", "poisson"] = "constant"
     lines_per_request: Count = 1
+    send_all: bool = False
     score_all: bool = False
     direct: Direct | None = None
     soak: Annotated[int, Field(ge=0, le=1000)] = 0
@@ -79,7 +84,8 @@ class Scenario:
                 rate=rung.rate[:1],
                 lines_per_request=max(1, rung.lines_per_request // 16),
                 soak=min(rung.soak, 2),
-                direct=rung.direct and replace(rung.direct, concurrency=32),
+                direct=rung.direct and rung.direct.shrunk(),
+                send_all=False,
             )
             for rung in self.rungs
         )

@@ -1,6 +1,7 @@
 """`tritonlab bench`, from end to end."""
 
 import json
+import re
 
 import pytest
 from helpers import ROOT, tritonlab, tritonlab_here
@@ -37,9 +38,11 @@ def test_the_documents_scenario_runs_from_end_to_end(cpu_weights):
 
 @pytest.mark.long
 def test_the_ladder_runs_from_end_to_end(cpu_weights, tmp_path):
-    for language in ("eng", "deu"):  # few, since two rungs translate all of them
+    for language in ("eng", "deu"):  # few, since three rungs translate all of them
         lines = (ROOT / f"data/sentences/{language}.txt").read_text().splitlines()
         (tmp_path / f"{language}.txt").write_text("\n".join(lines[:8]))
     texts = ["--source", tmp_path / "eng.txt", "--reference", tmp_path / "deu.txt"]
     done = tritonlab("bench", "ladder", "--quick", *texts)
-    assert (done.returncode, "with no server" in done.stdout) == (0, True), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"fast: .* with no server \(rows_per_call (16|32)\)", done.stdout)
+    assert re.search(r"fastest: [\d.]+ times fast, and [\d.]+ times that one's", done.stdout)

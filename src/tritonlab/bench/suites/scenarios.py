@@ -34,14 +34,16 @@ def run_in_workspace(
         reference = workspace / scenario.reference if scenario.reference else None
     workload = Workload.from_file(source, reference, **scenario.inputs)
 
+    models = workspace / "model_repository"
     if not any(rung.parameters or rung.soak or rung.direct for rung in scenario.rungs):
         found = {rung.config: find_shared(scenario.model, rung.config) for rung in scenario.rungs}
         ready = {config: model for config, model in found.items() if model}
         if ready == found:
-            return run_scenario(scenario, workload, lambda config, _: nullcontext(ready[config]))
+            return run_scenario(
+                scenario, workload, lambda name, _: nullcontext(ready[name]), models
+            )
 
     # Everything that can be refused or downloaded comes before the first measurement.
-    models = workspace / "model_repository"
     folder = repository.model_folder([models], scenario.model)
     overrides = {}
     for config in dict.fromkeys(rung.config for rung in scenario.rungs):
@@ -60,7 +62,7 @@ def run_in_workspace(
                 server.load(model, parameters={**override, **own})
             yield server
 
-    return run_scenario(scenario, workload, serve)
+    return run_scenario(scenario, workload, serve, models)
 
 
 def _find(name: str, workspace: Path) -> Path:
