@@ -7,6 +7,7 @@ from tritonlab.bench.comparison import compare
 from tritonlab.bench.genai import genai_perf
 from tritonlab.bench.measurements import highest_rate, measure, measure_streams, sweep
 from tritonlab.bench.plots import (
+    plot_callers,
     plot_curves,
     plot_latencies,
     plot_requests,
@@ -35,6 +36,7 @@ __all__ = [
     "measure_streams",
     "outputs",
     "perf_analyzer",
+    "plot_callers",
     "plot_curves",
     "plot_latencies",
     "plot_requests",

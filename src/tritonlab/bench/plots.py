@@ -137,6 +137,23 @@ def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
     _finish()
 
 
+def plot_callers(runs: Mapping[str, Run]) -> None:
+    """One row for each caller, with a bar for each request, from its sending to its answer."""
+    panels = _panels(0.5 + 1.9 * len(runs), len(runs))
+    for axes, (title, run) in zip(panels, runs.items(), strict=True):
+        answered: list[float] = []  # when each caller got its latest answer
+        for sent, seconds in zip(run.sent_s, np.array(run.latencies_ms) / 1000, strict=True):
+            if len(answered) < (run.concurrency or 1) or min(answered) > sent:
+                answered.append(-1)
+            caller = answered.index(min(answered))
+            answered[caller] = sent + seconds
+            axes.barh(caller + 1, seconds, left=sent, color=BLUE, edgecolor="white")
+        axes.set_title(f"{title}: p95 {run.percentile(95):,.0f} ms", loc="left")
+        axes.set(ylabel="Caller", ylim=(len(answered) + 0.7, 0.3), yticks=[1, len(answered)])
+    panels[-1].set_xlabel("Seconds. A bar is one request, from its sending to its answer.")
+    _finish()
+
+
 def plot_streams(runs: Mapping[str, StreamRun], path: str | Path | None = None) -> None:
     """One row for each request: grey until its first token, then a mark for each token."""
     panels = _panels(0.5 + 2.6 * len(runs), len(runs))
