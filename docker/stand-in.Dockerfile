@@ -46,6 +46,7 @@ FROM server AS triton-slim
 RUN pip install --no-cache-dir onnxruntime==1.32.0 'numpy<2' \
     && rm -rf /usr/share/doc /usr/share/man /usr/share/locale /usr/share/zoneinfo \
         /opt/python/share /opt/python/include /opt/python/lib/python3.12/site-packages/numpy/*/tests
+ENV ORT_DISABLE_TELEMETRY=1
 COPY backends/onnxruntime /opt/tritonserver/backends/onnxruntime
 COPY backends/stand_in /opt/tritonserver/backends/python/stand_in
 

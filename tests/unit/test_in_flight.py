@@ -1,5 +1,6 @@
 """The in-flight translator's graphs, slots and workers, on tiny T5s with random weights."""
 
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -7,9 +8,19 @@ import numpy as np
 import onnxruntime
 import pytest
 import tokenizers
+from helpers import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from in_flight_helpers import T5, Sentence, Slots, Workers, builders, scores_among, translate_all
+from in_flight_helpers import (
+    CODE,
+    T5,
+    Sentence,
+    Slots,
+    Workers,
+    builders,
+    scores_among,
+    translate_all,
+)
 
 WORDS, MOST_TOKENS = 64, 80  # some lengths pass 64, where a slot gives its memory back
 SOURCES = st.builds(
@@ -95,7 +106,7 @@ def endless(tiny, monkeypatch):
     return tiny.int8
 
 
-def run(t5, slots, most_tokens, sentences):
+def work_through(t5, slots, most_tokens, sentences):
     workers = Workers([Slots(t5, slots, 16, most_tokens)])
     for sentence in sentences:
         workers.submit(sentence)
@@ -126,13 +137,13 @@ def test_a_sentence_that_nobody_wants_gives_up_its_slot(endless):
         Sentence([4, 1], ends.append, lambda: False),
         Sentence([5, 1], ends.append),
     )
-    run(endless, 1, 100, [leaves, never_starts, stays])
+    work_through(endless, 1, 100, [leaves, never_starts, stays])
     assert ([len(s.answer) for s in (leaves, never_starts, stays)], ends) == ([16, 0, 100], [None])
 
 
 def test_a_worker_reports_a_failure_and_goes_on(endless):
     ends = []
-    run(endless, 1, 5, [Sentence(source, ends.append) for source in ([WORDS + 1], [5, 1])])
+    work_through(endless, 1, 5, [Sentence(source, ends.append) for source in ([WORDS + 1], [5, 1])])
     assert [type(end) for end in ends] == [IndexError, type(None)]
 
 
@@ -146,3 +157,12 @@ def test_a_long_sentences_memory_is_given_back(endless):
     for sentence in sentences:
         slots.remove(sentence)
     assert not slots.source.numbers.any() and not slots.answer.numbers.any()  # as new pages are
+
+
+@pytest.mark.parametrize("first", ["slots", "tritonlab"])
+def test_onnx_runtimes_telemetry_is_turned_off(tmp_path, monkeypatch, first):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    code = f"import os, {first}, onnxruntime; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], tmp_path)
+    assert run([sys.executable, "-Bc", code], env=home, cwd=CODE).stdout == "1\n"
+    assert list(tmp_path.iterdir()) == []  # where it would keep this machine's id

@@ -6,10 +6,13 @@ import contextlib
 import json
 import math
 import mmap
+import os
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports its use to Microsoft
 import onnxruntime as ort
 
 
