@@ -27,9 +27,10 @@ def model(stack, name):
 
 
 def test_the_config_name_takes_effect(stack):
-    endings = ["", "--default", "--naive-batching", "--fast"]
+    endings = ["", "--default", "--naive-batching", "--fast", "--fastest"]
     configs = [live.config(model(stack, f"t5-translate{ending}")) for ending in endings]
-    assert [c["version_policy"]["specific"]["versions"] for c in configs] == [[2], [1], [1], [3]]
+    versions = [config["version_policy"]["specific"]["versions"] for config in configs]
+    assert versions == [[2], [1], [1], [3], [4]]
     assert "dynamic_batching" in configs[0] and "dynamic_batching" not in configs[1]
 
 

@@ -54,7 +54,7 @@ def lid(server, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("track", ["cpu", "gpu"])
-@pytest.mark.parametrize("config_name", [None, "naive-batching", "batching", "fast"])
+@pytest.mark.parametrize("config_name", [None, "naive-batching", "batching", "fast", "fastest"])
 def test_all_that_lessons_ask_for_is_served_once(track, config_name):
     track = load_track(track)
     code = "\n".join(
@@ -63,6 +63,7 @@ def test_all_that_lessons_ask_for_is_served_once(track, config_name):
     asked = re.findall(r'lab\.serve\("(.*?)"(?:, "(.*?)")?\)', code)
     ladder = read_scenario(ROOT / "configs/bench/ladder-short.toml")
     asked += [(ladder.model, rung.config) for rung in ladder.rungs]
+    asked.append(("into-english", None))  # as `documents` does
     files = [
         repository.config_path(*source) for source in variants.plan(track, config_name).values()
     ]
