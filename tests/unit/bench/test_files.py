@@ -155,6 +155,7 @@ def test_results_of_format_1_still_open_and_newer_ones_are_refused(file):
     rungs = json.loads(stored.read_text())["rungs"]
     for run in (run for rung in rungs for run in rung["runs"] + rung["levels"]):
         run.update(other_requests=0, began_at=None)  # optional, and this file lacks them
+    rungs = [{**rung, "direct_parameters": {}} for rung in rungs]  # and this
     assert json.loads(file.read_text())["rungs"] == rungs
     assert "naive-batching" in results.report()
     file.write_text(stored.read_text().replace('"format": 1', '"format": 99'))
