@@ -98,10 +98,11 @@ def test_bad_input_data_gets_its_cause(file, content, cause):
         ("[1]", "[1, 0]", "rungs no. 1 concurrency no. 2: Input should be greater"),
         ("concurrency = [1]", "", "exactly one of concurrency, rate and search"),
         ('name = "batching"', 'name = "fast"', "a name of its own"),
+        ("best_of", "Best_of", "rungs no. 5 direct Best_of: No such key"),
         ("5000", "5,000", "line 6"),
         ("5000", "[" * 5000, "nests too deeply"),
     ],
-    ids=["key", "inner key", "range", "load", "names", "toml", "deep"],
+    ids=["key", "inner key", "range", "load", "names", "direct", "toml", "deep"],
 )
 def test_a_bad_scenario_gets_its_cause(file, old, new, cause):
     file.write_text(SCENARIO.replace(old, new, 1))
