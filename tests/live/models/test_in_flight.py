@@ -75,14 +75,14 @@ def start(model, send, texts):
 
 
 def test_a_short_request_overtakes_a_long_one(server, send):
-    start(server.load(SMALL, parameters={"workers": "1"}), send, [LONG] * 16)
+    start(server.load(SMALL, parameters={"workers": "1"}), send, [LONG] * 40)
     send(["Yes."])
-    assert [send.ended.get(timeout=120) for _ in range(2)] == [1, 16]
+    assert [send.ended.get(timeout=120) for _ in range(2)] == [1, 40]
 
 
 def test_a_cancelled_request_frees_its_slot(server, send):
     model = server.load(SMALL, parameters={"workers": "1", "slots": "1"})
-    [stub] = server.stubs(SMALL)
+    stub = max(server.stubs(SMALL), key=lambda each: each.create_time())
     idle = stub.cpu_times().user
     sent = send([" ".join([LONG] * 9)] * 512)  # many minutes of work, one row at a time
     assert eventually(lambda: stub.cpu_times().user > idle + 0.5)
