@@ -23,7 +23,7 @@ paths = [
     "deploy/triton/files/health.py",
     "deploy/test-bench/callers.py",
     "engines/tensorrt_llm/launch.py",
-    __file__,
+    ".ci",
 ]
 for folder in (*material.REPOSITORIES, "repairs/case-[!5]*"):  # 5's fault is an import
     paths += map(str, sorted(Path().glob(f"{folder}/*/[0-9]*/model.py")))

@@ -17,8 +17,8 @@ tests:
     input_series:
       - { series: 'nv_inference_request_success{model="crashed"}', values: 500+0x20 }
       - { series: 'nv_inference_request_failure{model="crashed", reason="BACKEND"}', values: 0+30x20 }
-      - { series: 'nv_inference_request_success{model="sound"}', values: 0+100x20 }
-      - { series: 'nv_inference_request_failure{model="sound", reason="BACKEND"}', values: 0+1x20 }
+      - { series: 'nv_inference_request_success{model="healthy"}', values: 0+100x20 }
+      - { series: 'nv_inference_request_failure{model="healthy", reason="BACKEND"}', values: 0+1x20 }
     alert_rule_test:
       - eval_time: 3m
         alertname: RequestsAreFailing

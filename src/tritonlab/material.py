@@ -12,6 +12,7 @@ FT_REPOSITORY = "engines/fastertransformer/model_repository"
 LLM_REPOSITORY = "engines/tensorrt_llm/model_repository"
 LLAMA_CPP_REPOSITORY = "engines/llama_cpp/model_repository"
 REPOSITORIES = ("model_repository", FT_REPOSITORY, LLM_REPOSITORY, LLAMA_CPP_REPOSITORY, "practice")
+START_PAGE = "notebooks/00_start_here.md"
 POINTER = ".from"  # FILE.from says where the course makes FILE
 
 

@@ -50,6 +50,12 @@ def test_the_recording_is_fresh(number):
     assert recording.stale_parts(LESSONS[number]) == [], f"run: ./lab run {number} --record"
 
 
+@pytest.mark.parametrize("number", LESSONS)
+def test_it_was_recorded_with_the_python_of_the_lock(number):
+    version = re.search(r"- python=(3\.\d+)", (ROOT / "locks/conda.yml").read_text())[1]
+    assert f"Python {version}, " in str(read(LESSONS[number])["cells"][2]["outputs"])
+
+
 @pytest.mark.parametrize("number", ["20", "21"])
 def test_the_shipping_lessons_were_recorded_with_an_engine_and_a_cluster(number):
     outputs = str([cell.get("outputs") for cell in read(LESSONS[number])["cells"]])
@@ -61,6 +67,8 @@ def test_has_the_shape_of_a_lesson(number):
     prose, code = text_of(LESSONS[number], "markdown"), text_of(LESSONS[number], "code")
     for part in (f"# {number} · ", "**Predict:**", "![", "## Key points", "**Next:**"):
         assert part in prose
+    without_us = prose.split("\n## Without tritonlab\n")[1].split("\n## ")[0]
+    assert "```" in without_us and "](https://github.com/triton-inference-server/" in without_us
     assert f"\n| {number} | " in (ROOT / "docs/instructor.md").read_text()
     checked = re.findall(r'lab\.check\("(.*?)"', code)
     assert checked == list(load_exercises(number))
@@ -184,7 +192,7 @@ def test_fetch_packs_what_lesson_02_packs():
 
 @pytest.mark.parametrize(
     "page",
-    [*LESSONS.values(), *ROOT.glob("*.md"), *ROOT.glob("docs/*.md")],
+    [*LESSONS.values(), *ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / material.START_PAGE],
     ids=lambda page: page.name,
 )
 def test_links_lead_somewhere(page):

@@ -25,7 +25,7 @@ def lines_a_second(
     if not {"compute_type", "slots"} & settings.keys():
         raise LabError(
             "`direct` only measures the CTranslate2 and in-flight translators. "
-            "Take it out of this rung."
+            "Take it out of this [[rungs]] table."
         )
     if unknown := sorted(changes.keys() - settings.keys()):
         raise LabError(f"The model has no parameter {unknown[0]!r}. Correct `best_of`.")

@@ -72,7 +72,7 @@ class Scenario:
 
     def __post_init__(self) -> None:
         if len({rung.name for rung in self.rungs}) < len(self.rungs):
-            raise ValueError("give each rung a name of its own")
+            raise ValueError("give each [[rungs]] table a name of its own")
 
     def shrunk(self) -> Self:
         """Every step of the scenario, with samples too small to trust."""

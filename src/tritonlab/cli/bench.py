@@ -54,7 +54,7 @@ def run_benchmark(
     )
     _print_and_save(results, workspace, Path(scenario).stem)
     if any(rung.errors for rung in results.rungs):
-        raise LabError("Some requests failed, so their rungs have no figures. The cause is above.")
+        raise LabError("Some requests failed, so their rows have no figures. The cause is above.")
 
 
 def bench_model(

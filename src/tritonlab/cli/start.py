@@ -6,7 +6,9 @@ from pathlib import Path
 
 from tritonlab import LabError, material, weights
 from tritonlab.bench.launcher import perf_analyzer_path
-from tritonlab.course.workspace import is_untouched, open_workspace
+from tritonlab.course.start_page import write_start_page
+from tritonlab.course.workspace import open_workspace
+from tritonlab.server.binaries import put_tritonserver_on_path
 from tritonlab.weights.tracks import load_track
 
 
@@ -30,14 +32,15 @@ def open_jupyterlab(
         TRITONLAB_TRACK=track.name,
         TRITONLAB_WORKSPACE=str(workspace),
     )
+    put_tritonserver_on_path()
     if cache := os.environ.get("TRITONLAB_CACHE"):
         os.environ["TRITONLAB_CACHE"] = str(Path(cache).expanduser().absolute())
 
     options = ["--ServerApp.root_dir=.", *jupyter_options]
-    first_lesson = f"notebooks/{material.lessons()['01'].name}"
-    if is_untouched(workspace, first_lesson):
+    write_start_page(workspace)
+    if (workspace / material.START_PAGE).is_file():
         application = "ServerApp" if in_hub else "LabApp"
-        options.append(f"--{application}.default_url=/lab/tree/{first_lesson}")
+        options.append(f"--{application}.default_url=/lab/tree/{material.START_PAGE}")
     if os.geteuid() == 0:
         options.append("--allow-root")
     print(f"Your workspace is {workspace}. If no browser opens, use the link below.", flush=True)

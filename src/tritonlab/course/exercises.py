@@ -42,7 +42,7 @@ class Edit:
 
     def apply(self, folder: Path) -> None:
         path = folder / self.file
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         text = path.read_text(encoding="utf-8") if self.old else ""
         path.write_text(self.applied_to(text), encoding="utf-8")
 
@@ -68,6 +68,7 @@ class Move:
 class ModelExercise:
     """The learner edits practice/NAME. The check gets that model, freshly loaded.
 
+    If the course has no such folder, the learner writes the model from nothing.
     A check that passes may return a remark for the learner.
     """
 

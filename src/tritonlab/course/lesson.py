@@ -28,11 +28,12 @@ from tritonlab.course.progress import describe_progress, record_progress
 from tritonlab.course.restoring import restore
 from tritonlab.course.scratch import Scratch, copy_original
 from tritonlab.course.servers import Servers
+from tritonlab.course.start_page import write_start_page
 from tritonlab.course.watching import watching
-from tritonlab.course.workspace import is_untouched, open_workspace
+from tritonlab.course.workspace import files_at, is_untouched, open_workspace
 from tritonlab.hardware import describe_hardware
 from tritonlab.server import Endpoint, LoadError
-from tritonlab.server.binaries import PYTHON_VERSION
+from tritonlab.server.binaries import PYTHON_VERSION, put_tritonserver_on_path
 from tritonlab.server.remote import RemoteServer
 from tritonlab.weights.recipes import run_apart
 from tritonlab.weights.tracks import load_track
@@ -56,6 +57,7 @@ class Lesson:
         warnings.filterwarnings("ignore", "IProgress not found")  # plain progress bars will do
         self.workspace = open_workspace(workspace)
         os.chdir(self.workspace)
+        put_tritonserver_on_path()
         self._exercises = load_exercises(self._number)
         self._hints_given: Counter[str] = Counter()
         self._servers = Servers(self.workspace, self._track)
@@ -204,11 +206,11 @@ class Lesson:
         except Wrong as reason:
             self._servers.require_alive()  # a dead server is not the learner's mistake
             verdicts.display_verdict(name, verdicts.WRONG, f"{reason}\nStuck? lab.hint({name!r})")
-            record_progress(self.workspace, f"{self._number}/{name}", passed=False)
+            self._record(name, passed=False)
         else:
             detail = f"{remark or ''}\nCompare: lab.answer({name!r})".strip()
             verdicts.display_verdict(name, verdicts.PASSED, detail)
-            record_progress(self.workspace, f"{self._number}/{name}", passed=True)
+            self._record(name, passed=True)
 
     def hint(self, name: str) -> None:
         """Display one more of an exercise's hints than last time."""
@@ -232,18 +234,35 @@ class Lesson:
             raise LabError(repository.not_found("exercise", name, self._exercises))
         return self._exercises[name]
 
+    def _record(self, name: str, passed: bool) -> None:
+        record_progress(self.workspace, f"{self._number}/{name}", passed)
+        write_start_page(self.workspace)
+
     def _require_attempt(self, folder: str) -> None:
         if is_untouched(self.workspace, folder):
             raise NotAttempted(f"Edit {folder}/, save (Ctrl+S), and run this cell again.")
 
     def _check_model(self, name: str, exercise: ModelExercise) -> str | None:
-        self._require_attempt(f"practice/{name}")
-        if not (self.workspace / "practice" / name).is_dir():
-            raise Wrong(f"practice/{name} is gone. Get it back: lab.restore('practice/{name}')")
+        folder = f"practice/{name}"
+        if (material.ROOT / folder).is_dir():
+            self._require_attempt(folder)
+            if not (self.workspace / folder).is_dir():
+                raise Wrong(f"{folder} is gone. Get it back: lab.restore('{folder}')")
+            advice = f"To start again from the course's files: lab.restore('{folder}')"
+        else:
+            self._require_new_model(folder)
+            advice = f"To look for more faults, run this in a terminal: tritonlab doctor {folder}"
         with watching(self._servers.own(exercise.config), name):
             try:
                 model = self.load(name, exercise.config)
             except LoadError as error:
-                afresh = f"To start again from the course's files: lab.restore('practice/{name}')"
-                raise Wrong(f"{error}\n{afresh}") from None
+                raise Wrong(f"{error}\n{advice}") from None
             return exercise.check(model)
+
+    def _require_new_model(self, folder: str) -> None:
+        written = sorted(files_at(self.workspace, folder))
+        if not written:
+            raise NotAttempted(f"Make the folder {folder}/, write the model, and run this again.")
+        for needed in (f"{folder}/config.pbtxt", f"{folder}/1/model.py"):
+            if needed not in written:
+                raise Wrong(f"There is no {needed}. Found: {', '.join(written)}.")

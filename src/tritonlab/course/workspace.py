@@ -29,7 +29,7 @@ _FOLDERS = (
     "docs",
 )
 _FILES = ("configs/tensorrt_llm.toml", "configs/alerts.yml", "configs/alerts_test.yml")
-_LEFT_OUT = ("notebooks/exercises/", "notebooks/conftest.py", "docs/make_")
+_LEFT_OUT = ("notebooks/exercises/", "notebooks/conftest.py", "docs/make_", material.START_PAGE)
 
 
 def find_workspace(chosen: str | Path | None = None) -> Path:

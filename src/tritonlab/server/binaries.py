@@ -24,6 +24,14 @@ def in_wheel(path: str) -> Path:
     return Path(str(metadata.distribution("nvidia-pytriton").locate_file(path)))
 
 
+def put_tritonserver_on_path() -> None:
+    """For this process, and for the terminals and commands that it starts."""
+    folder, path = str(Path(__file__).with_name("bin")), os.environ.get("PATH", os.defpath)
+    if folder not in path.split(os.pathsep):
+        os.environ["PATH"] = f"{folder}{os.pathsep}{path}"
+    os.environ["TRITONLAB_PYTHON"] = sys.executable
+
+
 def _check_machine() -> None:
     library, version = platform.libc_ver()
     if library != "glibc" or [int(part) for part in version.split(".")[:2]] < [2, 35]:

@@ -6,12 +6,51 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import IO
 
 import psutil
 
 from tritonlab.server import binaries, supervisor
 from tritonlab.server.network import LOOPBACK
 from tritonlab.settings import cache_folder
+
+
+def fixed_flags(run: Path) -> list[str]:
+    """These go last on the command line, where nothing overrides them."""
+    return [
+        # Never another address: this release has published flaws that let a caller run code.
+        f"--http-address={LOOPBACK}",
+        f"--grpc-address={LOOPBACK}",
+        f"--metrics-address={LOOPBACK}",
+        "--allow-sagemaker=false",  # these two have no flag for an address
+        "--allow-vertex-ai=false",
+        f"--backend-directory={run}/backends",
+        f"--cache-directory={run}/caches",
+        f"--backend-config=python,shm-region-prefix-name={run.name}_",
+    ]
+
+
+def supervised(
+    run: Path, command: list[str], *, gpu: bool, output: IO[bytes] | None
+) -> subprocess.Popen[bytes]:
+    """Start Triton. Write to the returned process to stop it."""
+    environment = {
+        **os.environ,
+        **binaries.search_paths(run),
+        "TRITONLAB_CACHE": str(cache_folder()),
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    }
+    if not gpu:
+        # Or Triton would assign a laptop's GPU to models whose PyTorch cannot use it.
+        environment["CUDA_VISIBLE_DEVICES"] = ""
+    return subprocess.Popen(
+        [sys.executable, "-I", supervisor.__file__, str(os.getpid()), str(run), *command],
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        env=environment,
+        start_new_session=True,  # out of reach of Ctrl-C and Jupyter's Interrupt
+    )
 
 
 class Process:
@@ -30,36 +69,14 @@ class Process:
             f"--trace-config=triton,file={run}/trace",  # written only once tracing is switched on
             "--exit-timeout-secs=3",
             *options,  # the last of two values counts
-            # Never another address: this release has published flaws that let a caller run code.
-            f"--http-address={LOOPBACK}",
             f"--http-port={http_port}",
-            f"--grpc-address={LOOPBACK}",
             f"--grpc-port={http_port + 1}",
-            f"--metrics-address={LOOPBACK}",
             f"--metrics-port={http_port + 2}",
-            f"--backend-directory={run}/backends",
-            f"--cache-directory={run}/caches",
-            f"--backend-config=python,shm-region-prefix-name={run.name}_",
+            *fixed_flags(run),
         ]
-        environment = {
-            **os.environ,
-            **binaries.search_paths(run),
-            "TRITONLAB_CACHE": str(cache_folder()),
-            "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-        }
-        if not gpu:
-            # Or Triton would assign a laptop's GPU to models whose PyTorch cannot use it.
-            environment["CUDA_VISIBLE_DEVICES"] = ""
         # A nameless file: it stays readable after the server ends, and is never left behind.
         self._log = tempfile.TemporaryFile("ab+")  # noqa: SIM115
-        self._supervisor = subprocess.Popen(
-            [sys.executable, "-I", supervisor.__file__, str(os.getpid()), str(run), *self.command],
-            stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=self._log,
-            env=environment,
-            start_new_session=True,  # out of reach of Ctrl-C and Jupyter's Interrupt
-        )
+        self._supervisor = supervised(run, self.command, gpu=gpu, output=self._log)
 
     @property
     def running(self) -> bool:

@@ -72,7 +72,7 @@ def stop(server: subprocess.Popen[bytes]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def main(owner: int, run: Path, command: list[str]) -> None:
+def main(owner: int, run: Path, command: list[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     leftovers: set[Path] = set()
     try:
@@ -90,7 +90,8 @@ def main(owner: int, run: Path, command: list[str]) -> None:
         remove_files(run)
         for file in leftovers:
             file.unlink(missing_ok=True)
+    return server.returncode
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    sys.exit(main(int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))

@@ -56,7 +56,7 @@ def check_slow_config(model: Model) -> Iterator[Finding]:
     if delay >= 1_000_000:
         yield config.warning(
             (*place, "max_queue_delay_microseconds"),
-            f"A request that comes alone waits {delay / 1e6:g} s for company.",
+            f"A request that comes alone waits {delay / 1e6:g} s for other requests to batch with.",
             "Start from a small part of one execution's time.",
         ).named("queue-time")
     for timeout in (policy.default_timeout_microseconds for policy in policies):

@@ -77,7 +77,7 @@ def explain(log: str | Path | BinaryIO) -> Explanation:
 
 
 def _read(lines: Iterable[Line]) -> list[Reading]:
-    """Each source by itself: a model that loads in one pod is not mended in another."""
+    """Each source by itself: a model that loads in one pod is not fixed in another."""
     sources: dict[str, tuple[Joiner, Reading]] = {}
     for number, source, text in lines:
         if source not in sources:
@@ -114,8 +114,8 @@ def _conclusion(readings: list[Reading]) -> Explanation:
             f"The log ends while {_named(unfinished)} is loading. If it has been long, look for "
             "something that blocks in initialize()."
         )
-    if mended := [name for reading in readings for name in reading.mended]:
-        notes.append(f"{_named(mended)} failed, but loaded later.")
+    if recovered := [name for reading in readings for name in reading.recovered]:
+        notes.append(f"{_named(recovered)} failed, but loaded later.")
     if left_out := sum(reading.left_out for reading in readings):
         notes.append(f"{left_out:,} further errors are left out.")
 

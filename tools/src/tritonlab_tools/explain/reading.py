@@ -81,7 +81,7 @@ class Reading:
     faults: dict[str, Fault] = field(default_factory=dict)  # by model, or else by message
     echoes: dict[str, Fault] = field(default_factory=dict)
     loading: dict[str, int] = field(default_factory=dict)  # the line at which each began
-    mended: set[str] = field(default_factory=set)
+    recovered: set[str] = field(default_factory=set)
     no_gpu: Message | None = None
     fragment: Fault | None = None  # loosely known words, with no sign of an error round them
     ignored_version: str = ""
@@ -109,10 +109,10 @@ class Reading:
         elif loaded := _LOADED.match(message.text):
             self.has_served = True
             model, began = loaded[1], self.loading.pop(loaded[1], 0)
-            # Only a later load mends it: one version may load beside another that failed.
+            # Only a later load fixes it: one version may load beside another that failed.
             if model in self.faults and self.faults[model].line < began:
                 del self.faults[model]
-                self.mended.add(model)
+                self.recovered.add(model)
                 self.echoes.clear()
         elif _SERVING.match(message.text):
             self.has_served = True

@@ -16,7 +16,7 @@ from tritonlab_tools.samples.tensors import Sample
 
 MOST_INPUTS, MAX_BYTES, MAX_NUMBER = 8, 16_000_000, 2**24
 FIRST_LENGTH = 600  # just over the 512 tokens that many models take
-GROWTH, RUNGS, MAX_WORD = 4, 4, 40
+GROWTH, STEPS, MAX_WORD = 4, 4, 40
 IMAGE_SIDES, CLAIMED_SIDE = (1200, 2400, 4800), 20_000
 
 
@@ -123,7 +123,7 @@ def _broken_files(content: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _lengths(longest: int) -> list[int]:
-    return [max(FIRST_LENGTH, 2 * longest) * GROWTH**rung for rung in range(RUNGS)]
+    return [max(FIRST_LENGTH, 2 * longest) * GROWTH**step for step in range(STEPS)]
 
 
 def _long_texts(samples: list[Sample], name: str) -> Ladder:
