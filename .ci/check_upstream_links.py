@@ -2,12 +2,15 @@
 
     python .ci/check_upstream_links.py [CLONES]
 
-It needs the network, unless the folder CLONES already holds each repository as OWNER/NAME.
+It clones the repositories. With CLONES, it uses only those in that folder, as OWNER/NAME, and
+skips the links to others.
 """
 
 import re
 import subprocess
 import sys
+import tempfile
+from collections import Counter
 from pathlib import Path
 
 from tritonlab import material
@@ -26,34 +29,37 @@ def anchors(markdown: str) -> set[str]:
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def fault(clones: Path, repository: str, ref: str, path: str, anchor: str) -> str | None:
-    clone, address = clones / repository, f"https://github.com/{repository}"
-    if (
-        not clone.exists()
-        and git("clone", "--bare", "--filter=blob:none", address, clone).returncode
-    ):
-        return "cannot clone the repository"
+def fault(clone: Path, ref: str, path: str, anchor: str) -> str | None:
     file = git("-C", clone, "show", f"{ref}:{path}")
     if file.returncode:
         return "no such file on that branch"
     return "no such heading" if anchor and anchor not in anchors(file.stdout) else None
 
 
-def main(clones: Path) -> int:
+def main(clones: Path, may_clone: bool) -> int:
     links = {
         match[0]: (page.name, match.groups())
         for pattern in PAGES
         for page in sorted(material.ROOT.glob(pattern))
         for match in re.finditer(LINK, page.read_text(encoding="utf-8"))
     }
-    faults = [
-        f"{page}: {link}: {found}"
-        for link, (page, parts) in links.items()
-        if (found := fault(clones, *parts))
-    ]
-    print(*faults, f"{len(faults)} of {len(links)} links are broken.", sep="\n")
-    return bool(faults)
+    counts: Counter[str] = Counter()
+    for link, (page, (repository, *place)) in links.items():
+        clone = clones / repository
+        if may_clone and not clone.exists():
+            git("clone", "--bare", "--filter=blob:none", f"https://github.com/{repository}", clone)
+        if may_clone or clone.exists():
+            found = fault(clone, *place)
+            verdict = "broken" if found else "good"
+        else:
+            found, verdict = "skipped, as there is no clone", "skipped"
+        counts[verdict] += 1
+        if found:
+            print(f"{page}: {link}: {found}")
+    print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
+    return bool(counts["broken"])
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else material.ROOT / ".lab/upstream"))
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(main(Path(sys.argv[1] if sys.argv[1:] else folder), may_clone=not sys.argv[1:]))
