@@ -40,7 +40,7 @@ def check_values(folder: Path) -> None:
             health["startupSeconds"] < 240,
             "A pod would be restarted before its model has loaded, again and again.",
         ),
-        (health["timeoutSeconds"] < 45, "The probes would take one long request for a hang."),
+        (health["timeoutSeconds"] < 45, "One long request would make the probes fail."),
         (
             drain["seconds"] < 2,
             "A pod would stop while new requests are still sent to it. Give it a few seconds.",
@@ -67,8 +67,8 @@ CASES = [
     ),
     (200, 129, 4, "80% of 80 is 64, and 129 / 64 is over 2. Round up, and add the spare."),
     (100, 500, 10, "Within 100 ms, a replica gives only 70 a second, and 80% of that is 56."),
-    (110, 128, 3, "A p95 of exactly 110 ms meets an objective of 110."),
-    (20, 10, None, "Even one caller waits for 30 ms. No number of replicas makes a model faster."),
+    (110, 128, 3, "A p95 of exactly 110 ms meets an SLO of 110 ms."),
+    (20, 10, None, "The lowest p95 is 30 ms. No number of replicas makes a model faster."),
 ]
 
 
@@ -76,7 +76,7 @@ def check_replicas(replicas_for: Callable[..., Any]) -> None:
     for objective, peak, right, why in CASES:
         if (said := result_of(replicas_for, list(CURVE), objective, peak)) != right:
             raise Wrong(
-                f"For the curve {CURVE}, an objective of {objective} ms and a peak of {peak}, it "
+                f"For the curve {CURVE}, an SLO of {objective} ms and a peak of {peak}, it "
                 f"returned {said!r}, and should return {right}.\n{why}"
             )
 
@@ -87,7 +87,7 @@ EXERCISES = {
         check_values,
         hints=[
             "deploy/triton/values.yaml lists every setting, with a comment. There are five faults.",
-            "One name is misspelt. One time is shorter than the load, and one than a request. The "
+            "One name is mistyped. One time is shorter than the load, and one than a request. The "
             "other two are what the updates above needed.",
         ],
         answer=[
@@ -101,7 +101,7 @@ EXERCISES = {
     "replicas-for": CellExercise(
         check_replicas,
         hints=[
-            "First keep the points whose p95 is within the objective. The capacity is the highest "
+            "First keep the points whose p95 is within the SLO. The capacity is the highest "
             "throughput among them, which need not be the last.",
             "math.ceil(peak / (0.8 * capacity)) replicas carry the load. Then add one.",
         ],
