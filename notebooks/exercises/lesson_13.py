@@ -114,7 +114,7 @@ def check_with_retries(with_retries: Callable[[Any, Any], Any]) -> None:
     if tries != 4 or not isinstance(result, InferenceServerException):
         raise Wrong(
             f"Against a server that kept refusing, you tried {tries} times and gave {result!r}. "
-            "After the fourth, let its error through."
+            "After the fourth, raise its error."
         )
     for status in ("INVALID_ARGUMENT", "DEADLINE_EXCEEDED"):
         if not isinstance(attempt(status)[0], InferenceServerException):
@@ -160,7 +160,7 @@ EXERCISES = {
         check_with_retries,
         hints=[
             "Loop over range(4), with `return call()` inside a try. Under `except "
-            "InferenceServerException as error`, a bare `raise` lets the error through.",
+            "InferenceServerException as error`, a bare `raise` raises the same error again.",
             'Raise if error.status() != "StatusCode.UNAVAILABLE", or if this was the last try. '
             "Otherwise sleep(0.1 * 2**attempt), times a random factor from 1 to 1.5.",
         ],

@@ -138,8 +138,8 @@ EXERCISES = dict(
         case(
             3,
             [
-                "Which model does the first error name? Is it one?",
-                "Triton takes every folder of a repository for a model.",
+                "Which model does the first error name? Is that folder really a model?",
+                "Triton treats every folder of a repository as a model.",
                 "Move the folder measurements out of case-3, or delete it.",
             ],
             [Move("measurements")],
@@ -184,7 +184,7 @@ EXERCISES = dict(
         case(
             8,
             [
-                "Whom does Triton tell, when an exception leaves execute?",
+                "Which requests fail when an exception leaves execute?",
                 "Catch it inside the loop, so that it concerns one request.",
                 "As in lesson 02: except UnicodeDecodeError, append a response with an error whose "
                 "code is pb_utils.TritonError.INVALID_ARG, and continue.",
@@ -258,7 +258,7 @@ EXERCISES = dict(
             12,
             [
                 "How far is the answer from the right one? Do you know that number?",
-                "UINT8 holds 0 to 255, and NumPy wraps round without a word.",
+                "UINT8 holds 0 to 255, and NumPy wraps a larger number around with no error.",
                 "Use TYPE_INT64 in the config, and np.int64 in the code.",
             ],
             [

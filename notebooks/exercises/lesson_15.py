@@ -45,7 +45,7 @@ def check_serves(model: Endpoint) -> None:
     if outputs.get("LABEL") != right:
         raise Wrong(
             f"For {list(EXPECTED)}, LABEL is {outputs.get('LABEL')}, and should be {right}: one "
-            "row for each text, in the model's own words."
+            "row for each text, with the model's own label names."
         )
     scores = outputs.get("SCORE", [])
     shaped = len(scores) == 2 and all(isinstance(row, list) and len(row) == 1 for row in scores)
@@ -113,11 +113,11 @@ EXERCISES = {
         model="sentiment",
         hints=[
             "Give execute three steps, as in lesson 04. Read each request into rows, or an error. "
-            "Run all good rows together. Hand each request as many results as it had rows.",
+            "Run all good rows together. Give each request as many results as it had rows.",
             "Count tokens with len(tokenizer(text).input_ids), before the batch is formed. "
             "If every request is bad, there is nothing to run.",
             "A pipeline takes one row at a time unless you pass batch_size. For more speed, sort "
-            "the rows by length, run them in groups of 8, and restore their order (lesson 07).",
+            "the rows by length, run them in groups of 8, and then restore their order.",
         ],
         answer=worked_answer(
             "batched.py", "dynamic_batching { max_queue_delay_microseconds: 5000 }\n"
