@@ -51,7 +51,7 @@ def check_two_ranks(model: Endpoint) -> None:
     inputs = {tensor["name"]: tensor for tensor in config["input"]}
     if not inputs.get("beam_width", {}).get("optional"):
         raise Wrong(
-            "It loads. But callers must be free to send beam_width or to leave it out: "
+            "It loads. But clients must be free to send beam_width or to leave it out: "
             "keep that input, and mark it as optional."
         )
     request = {"input_ids": [PROMPT], "sequence_length": [[len(PROMPT)]], "max_output_len": [[6]]}

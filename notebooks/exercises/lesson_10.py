@@ -41,7 +41,7 @@ def check_gpt_seeds(model: Endpoint) -> None:
             f"random_seed is {declared}: how many bytes does FT read for each row?"
         )
     if "dynamic_batching" not in config:
-        raise Wrong("The seeds are right. Now switch the batcher on, as in lesson 04.")
+        raise Wrong("The seeds are right. Next, switch the dynamic batcher on, as in lesson 04.")
     if not inputs["input_ids"]["allow_ragged_batch"]:
         raise Wrong(
             "The seeds are right, and the batcher is on. But it only merges requests whose "

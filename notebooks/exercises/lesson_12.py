@@ -45,7 +45,7 @@ def check_small_cache(model: Endpoint) -> str:
     if running < USERS:
         raise Wrong(
             f"Of {USERS} requests, {running} ran at once, in {blocks} blocks of {size} tokens. No "
-            "two requests share a block. How many blocks is each of them promised?"
+            "two requests share a block. How many blocks are reserved for each?"
         )
     if blocks > USERS * -(-(PROMPT + ANSWER) // size):
         raise Wrong(
@@ -63,7 +63,7 @@ def check_users_that_fit(users_that_fit: Callable[[int, int, int, int], Any]) ->
         if answer != blocks // each:
             raise Wrong(
                 f"users_that_fit{case} gave {answer!r}. That cache has {blocks:,} blocks, and "
-                f"each user needs {each}. Round a user's blocks up, and all else down."
+                f"each user needs {each}. Round a user's blocks up, and the rest down."
             )
 
 
@@ -113,7 +113,7 @@ EXERCISES = {
     "small-cache": ModelExercise(
         check_small_cache,
         hints=[
-            "A request is promised whole blocks for its prompt and its longest answer. "
+            "A request reserves full blocks for its prompt and its longest answer. "
             "How many blocks of 32 do 100 tokens take?",
             "Each needs 4 blocks, which hold 128 tokens. Multiply that by the users.",
         ],
@@ -136,7 +136,7 @@ def users_that_fit(cache_bytes: int, per_token: int, context: int, block: int) -
         INCIDENT,
         check_audit,
         hints=[
-            "Hold each file against engine/config.json: its version, its ranks, its batch size "
+            "Compare each file with engine/config.json: its version, its ranks, its batch size "
             "and its logits' type. Then search the config for ${ and for KIND.",
             "build.sh has one fault, serve.sh two, and config.pbtxt four. "
             "Eight requests of 2,048 tokens need a cache of 16384.",

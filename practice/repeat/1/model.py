@@ -1,4 +1,4 @@
-"""Repeats a text as often as the caller's JSON says."""
+"""Repeats a text as often as the request's JSON says."""
 
 from __future__ import annotations
 
