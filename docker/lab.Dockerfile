@@ -30,7 +30,7 @@ ENV PATH=/opt/tritonlab/.venv/bin:$PATH \
     HF_HOME=/weights/huggingface
 WORKDIR /home/learner
 
-# The environment first, round an empty package, so that an edit to a lesson does not rebuild it.
+# The environment first, with an empty package, so that an edit to a lesson does not rebuild it.
 COPY --from=course /opt/tritonlab/lab /opt/tritonlab/pyproject.toml /opt/tritonlab/
 COPY --from=course /opt/tritonlab/locks /opt/tritonlab/locks
 RUN cd /opt/tritonlab \

@@ -1,6 +1,8 @@
 # What an instructor may set, in the file for `./lab class up --values`. That file may also have
 # a section `triton`, for the chart deploy/triton. values.schema.json refuses any other setting.
+# The file's limits are 50 kB and 20 levels, with no YAML aliases. `up` remembers its content.
 
+# For a private registry, first create the namespace, and a pull secret in it.
 imagePullSecrets: [] # such as [{ name: my-registry }]; for the shared Triton too
 
 # One volume holds the weights and each seat's folder. A seat mounts only its own.

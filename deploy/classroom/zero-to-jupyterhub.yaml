@@ -1,6 +1,7 @@
 # The course's seats, for the chart of Zero to JupyterHub (https://z2jh.jupyter.org), with your own
 # logins. Install it beside a running class, whose volume, Triton and queue it uses.
-# docs/cluster-class.md says how, and what has been checked.
+# docs/cluster-class.md says how. They have run with that chart's source at commit 48ea50e, with
+# the course's image in place of its own, and its metadata blocker off.
 
 singleuser:
   image: { name: tritonlab-course, tag: latest } # the class's --image, here and below

@@ -71,9 +71,7 @@ def crowd(room: Room, seats: int) -> Crowd:
     if not room.settings.kubernetes or not runner.is_running(room):
         raise LabError("A crowd joins a class that runs on a cluster. Run `class up --kubernetes`.")
     if any(not login.startswith(crowd_seat.PREFIX) for login in runner.running_seats(room)):
-        raise LabError(
-            "Learners are at work, and a crowd would hold them up. Try when they are not."
-        )
+        raise LabError("Learners are at work, and a crowd would delay them. Try when they are not.")
     scripted = [Seat(f"{crowd_seat.PREFIX}{number:04}") for number in range(seats)]
     result = Crowd(seats)
     with tempfile.TemporaryDirectory(prefix="crowd-") as folder:

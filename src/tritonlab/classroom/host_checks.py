@@ -46,7 +46,7 @@ def check_memory(host_gb: float, room: Room) -> Finding:
         detail += f". Only {fit} can work at once: make pairs"
         if host_gb < stack + seats * least_gb:
             return Finding(FAIL, "memory", f"{detail}.")
-        return Finding(WARN, "memory", f"{detail}, or leave out lessons 08 to 12, 15 and 16.")
+        return Finding(WARN, "memory", f"{detail}, or leave out lessons 08 to 12, 15, 16 and 19.")
     if room.settings.memory_gb < seat_gb:
         return Finding(WARN, "memory", f"a seat may need {seat_gb} GB. Raise --memory.")
     return Finding(OK, "memory", detail)

@@ -151,5 +151,5 @@ def _until(happened: Callable[[], bool], seconds: float = 150) -> None:
     deadline = time.monotonic() + seconds
     while not happened():
         if time.monotonic() > deadline:
-            raise LabError(f"The rehearsal stood still for {seconds:g} s. Try fewer --seats.")
+            raise LabError(f"The rehearsal made no progress for {seconds:g} s. Try fewer --seats.")
         time.sleep(0.02)

@@ -1,4 +1,4 @@
-"""Reckon a class's waits for load tests, from the time that each of a lesson's tests takes."""
+"""Estimate a class's waits for load tests, from the time that each of a lesson's tests takes."""
 
 import heapq
 import random

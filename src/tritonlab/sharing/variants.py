@@ -1,4 +1,8 @@
-"""Derive the shared server's model repository from the course's."""
+"""Derive the shared server's model repository from the course's.
+
+Where the shared server lacks one of a model's configs, the learner's own server runs all of them,
+so that a lesson never compares two machines.
+"""
 
 import shutil
 import tomllib

@@ -107,7 +107,7 @@ def _require_a_table(body: list[Row], heading: Row | None) -> None:
         if heading and len(row.cells) > len(heading.cells):
             raise LabError(
                 f"line {row.line} has more columns than the headings. "
-                "Put quotes round a name that holds a comma, or add the missing heading."
+                "Put quotes around a name that has a comma, or add the missing heading."
             )
 
 
