@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -60,8 +61,10 @@ class TritonPythonModel:
                 f"INPUT_TEXT has {len(text)} characters; the limit is {self.max_characters}"
             )
         detected = not source
-        source = source.lower() or await call(parent, self.language_id, "SRC_LANG", INPUT_TEXT=text)
-        target = target.lower() or "eng"
+        if detected:
+            shape = await shape_for(self.language_id, "INPUT_TEXT")
+            source = await call(parent, self.language_id, shape, "SRC_LANG", INPUT_TEXT=text)
+        source, target = source.lower(), target.lower() or "eng"
         if not text.strip():
             return ""
         if source in (target, "und"):  # "und" is undetermined: the text has no words
@@ -69,8 +72,10 @@ class TritonPythonModel:
 
         paragraphs, gaps = segments.split(text, source)
         languages = {"SRC_LANG": source, "TGT_LANG": target}
+        model = self.translator
+        shape = await shape_for(model, "INPUT_TEXT", *languages)
         calls = [
-            call(parent, self.translator, "TRANSLATED_TEXT", INPUT_TEXT=sentence, **languages)
+            call(parent, model, shape, "TRANSLATED_TEXT", INPUT_TEXT=sentence, **languages)
             for paragraph in paragraphs
             for sentence in paragraph
         ]
@@ -79,34 +84,52 @@ class TritonPythonModel:
         return segments.join([[next(translations) for _ in p] for p in paragraphs], gaps, target)
 
 
-async def call(parent: pb_utils.InferenceRequest, model: str, output: str, **texts: str) -> str:
+async def call(
+    parent: pb_utils.InferenceRequest, model: str, shape: list[int], output: str, **texts: str
+) -> str:
     """One request to another model on this server, on behalf of the request `parent`."""
-    # A model cannot read another's config, so try the shape for batching first.
-    for shape in ([1, 1], [1]):
-        inputs = [
-            pb_utils.Tensor(name, np.array([text], dtype=object).reshape(shape))
-            for name, text in texts.items()
-        ]
-        request = pb_utils.InferenceRequest(
-            model_name=model,
-            inputs=inputs,
-            requested_output_names=[output],
-            trace=parent.trace(),  # without this, a trace would not follow the call
-        )
-        try:
-            response = await request.async_exec()
-        except pb_utils.TritonModelException as problem:
-            raise CallFailed(f"Calling {model} failed: {problem}") from None
-        if not response.has_error():
-            answer = pb_utils.get_output_tensor_by_name(response, output).as_numpy()
-            return str(answer.flat[0].decode("utf-8"))
+    request = pb_utils.InferenceRequest(
+        model_name=model,
+        inputs=[text_tensor(name, text, shape) for name, text in texts.items()],
+        requested_output_names=[output],
+        trace=parent.trace(),  # without this, a trace would not follow the call
+    )
+    try:
+        response = await request.async_exec()
+    except pb_utils.TritonModelException as problem:
+        raise CallFailed(f"Calling {model} failed: {problem}") from None
+    if response.has_error():
         message = response.error().message()
-        if "unexpected shape" not in message:
-            break
-    # Triton 2.51 drops the error's code on the way here. A refusal starts with the input's name.
-    if message.startswith(tuple(texts)):
-        raise ValueError(message)
+        # Triton 2.51 drops the error's code here. A refusal starts with the input's name.
+        if message.startswith(tuple(texts)):
+            raise ValueError(message)
+        raise CallFailed(f"Calling {model} failed: {message}")
+    answer = pb_utils.get_output_tensor_by_name(response, output).as_numpy()
+    return str(answer.flat[0].decode("utf-8"))
+
+
+async def shape_for(model: str, *inputs: str) -> list[int]:
+    """The shape of one text for `model`: [1, 1] if it batches, and [1] if it does not.
+
+    A BLS model that knows its callee's config needs none of this, and writes the shape down.
+    Here the callee's config depends on the server's --model-config-name, and pb_utils cannot
+    read either. But Triton names the right shape when it refuses a wrong one, and it does so
+    before the request reaches the callee's queue. Do not cache it: a reload can change it.
+    """
+    wrong = [text_tensor(name, "", [1, 1, 1]) for name in inputs]
+    request = pb_utils.InferenceRequest(model_name=model, inputs=wrong, requested_output_names=[])
+    try:
+        response = await request.async_exec()
+    except pb_utils.TritonModelException as problem:
+        raise CallFailed(f"Calling {model} failed: {problem}") from None
+    message = response.error().message() if response.has_error() else "it takes three axes"
+    if expected := re.search(r"Expected (\[.*?\]), got", message):
+        return [1] * len(json.loads(expected[1]))
     raise CallFailed(f"Calling {model} failed: {message}")
+
+
+def text_tensor(name: str, text: str, shape: list[int]) -> pb_utils.Tensor:
+    return pb_utils.Tensor(name, np.array([text], dtype=object).reshape(shape))
 
 
 def all_or_error(results: list[str | BaseException], detected: bool) -> list[str]:

@@ -195,6 +195,24 @@ def test_more_sentences_are_in_flight_than_asyncio_has_threads(server):
     assert max((live.counters(server.endpoint(FLAN)) - before).batch_sizes) > 8
 
 
+def test_learning_a_shape_leaves_no_mark_on_the_callees(server):
+    callees = [server.endpoint(name) for name in (LID, FLAN)]
+    before, log = [live.counters(callee) for callee in callees], server.log()
+    assert send(server, "Das Haus ist klein. Das Haus ist groß.").status == "OK"
+    during = [live.counters(callee) - b for callee, b in zip(callees, before, strict=True)]
+    assert [(each.answered, each.failed) for each in during] == [(1, 0), (2, 0)]
+    assert "unexpected shape" not in server.log().removeprefix(log)
+
+
+def test_a_callee_may_start_and_stop_batching_while_translate_runs(server):
+    english = "This is English already, and needs no translation."
+    unbatched = live.config(server.endpoint(LID))
+    with grpcclient.InferenceServerClient(server.grpc) as client:
+        for config in (unbatched | {"max_batch_size": 8}, unbatched):
+            client.load_model(LID, config=json.dumps(config))
+            assert send(server, english).outputs == {"TRANSLATED_TEXT": [[english]]}
+
+
 def test_a_missing_callee_is_not_blamed_on_the_caller(server):
     server.unload(FLAN)
     reply = send(server, "Das Haus ist klein.")
