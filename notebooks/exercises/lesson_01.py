@@ -55,7 +55,7 @@ def check_language_confidence(model: Endpoint) -> str:
         outputs = outputs_of(model, {"INPUT_TEXT": text})
         if "CONFIDENCE" not in outputs:
             cause = (
-                "config.pbtxt declares it, but model.py does not return it. Triton lets that pass."
+                "config.pbtxt declares it, but model.py does not return it. Triton allows that."
                 if "CONFIDENCE" in declared
                 else "config.pbtxt does not declare it, so Triton drops it if model.py returns it."
             )
