@@ -85,7 +85,7 @@ EXERCISES = {
         hints=[
             "`await` inside the list waits for each line before it sends the next.",
             "Without `await`, self.shout(line) only prepares a call. asyncio.gather(*calls) runs "
-            "them together (mind the star), and awaiting it gives their results in order. "
+            "them together (note the star), and awaiting it gives their results in order. "
             "Import asyncio.",
         ],
         answer=[
@@ -102,8 +102,8 @@ EXERCISES = {
         check_relay,
         hints=[
             "exec() does not raise when the other model refuses. Ask answer.has_error().",
-            "answer.error().message() is the cause. Put it in a new pb_utils.TritonError with the "
-            "code INVALID_ARG, append an error response, and `continue`.",
+            "answer.error().message() is the cause. Put it in your own pb_utils.TritonError with "
+            "the code INVALID_ARG, append an error response, and `continue`.",
         ],
         answer=[
             Edit(
