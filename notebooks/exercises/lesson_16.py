@@ -18,7 +18,7 @@ from tritonlab.server import Endpoint, live
 
 def check_embed_config(model: Endpoint) -> None:
     if live.config(model)["max_batch_size"] < 2:
-        raise Wrong("It loads, but it no longer batches. Keep max_batch_size: 8.")
+        raise Wrong("It loads, but it does not batch. Keep max_batch_size: 8.")
     for ids in ([101, 7592, 102], [101, 7592, 2088, 999, 102]):
         tokens = np.array([ids, ids], np.int64)
         outputs = outputs_of(model, {"input_ids": tokens, "attention_mask": np.ones_like(tokens)})
@@ -42,7 +42,7 @@ def check_padded(padded: Callable[..., Any]) -> None:
                 f"have {wanted}, the first multiple of 16 that holds them."
             )
         if new_ids != ids + [0] * (wanted - length):
-            raise Wrong(f"The ids are {new_ids}. Keep the real ones first, and fill up with 0.")
+            raise Wrong(f"The ids are {new_ids}. Keep the real ones first, and pad with 0.")
         if mask != [1] * length + [0] * (wanted - length):
             raise Wrong(
                 f"For {length} tokens the mask is {mask}. It needs 1 for each real token and 0 for "
@@ -67,8 +67,8 @@ def check_same_neighbour(same_neighbour: Callable[..., Any]) -> None:
         if not np.isclose(share, wanted):
             itself = " Is each sentence its own nearest neighbour?" if share == 1 else ""
             raise Wrong(
-                f"Of 4 sentences, {wanted * 4:g} keep their neighbour, so the share is {wanted}. "
-                f"Yours is {share}.{itself}"
+                f"Of 4 sentences, {wanted * 4:g} keep their neighbour, so the fraction is "
+                f"{wanted}. Yours is {share}.{itself}"
             )
 
 
@@ -89,7 +89,7 @@ EXERCISES = {
     "padded": CellExercise(
         check_padded,
         hints=[
-            "-len(ids) % 16 is how many are missing to the next multiple of 16. For 16 it is 0.",
+            "-len(ids) % 16 is the number of zeros to add. For a length of 16 it is 0.",
             "Add that many zeros to the ids, and to a list of ones.",
         ],
         answer="""def padded(ids: list[int]) -> tuple[list[int], list[int]]:
@@ -100,7 +100,7 @@ EXERCISES = {
         check_same_neighbour,
         hints=[
             "vectors @ vectors.T scores every pair. argmax(axis=1) finds each row's best.",
-            "Each sentence is most like itself. Rule that out first: np.fill_diagonal(scores, -1).",
+            "Each sentence is most like itself. Exclude that first: np.fill_diagonal(scores, -1).",
         ],
         answer="""def same_neighbour(before: np.ndarray, after: np.ndarray) -> float:
     nearest = []

@@ -65,7 +65,7 @@ def check_upright(model: Endpoint) -> None:
         ):
             raise Wrong(
                 f"A picture that is stored turned by {stored} degrees, with the orientation "
-                f"{orientation}, gave other pixels than the upright one. Turn it before you "
+                f"{orientation}, gave different pixels from the upright one. Rotate it before you "
                 "resize. Pillow's functions return a new image: do you keep it?"
             )
 
@@ -118,7 +118,7 @@ EXERCISES = {
     "upright": ModelExercise(
         check_upright,
         hints=[
-            "Pillow reads the note, but does not act on it. Look in its module ImageOps.",
+            "Pillow reads the tag, but does not apply it. Look in its module ImageOps.",
             "ImageOps.exif_transpose(image) returns the upright picture. Import ImageOps from PIL.",
         ],
         answer=[

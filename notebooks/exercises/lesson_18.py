@@ -43,16 +43,16 @@ def check_count_turns(model: Endpoint) -> str:
         )
     if turns[5:] != [1, 2]:
         raise Wrong(f"Conversation 7 started again, and got {turns[5:]}. START must set it back.")
-    return "No caller can see whether you forget a counter at END, so check that yourself."
+    return "No client can see whether you forget a counter at END, so check that yourself."
 
 
 def check_listener(model: Endpoint) -> None:
     config = live.config(model)
     if not (batcher := config.get("sequence_batching")):
-        raise Wrong("It has no sequence batcher now. Keep that, and change its settings.")
+        raise Wrong("It has no sequence batcher. Keep sequence_batching, and change its settings.")
     each = batcher.get("oldest", {}).get("max_candidate_sequences", config["max_batch_size"])
     slots = each * sum(group["count"] for group in config["instance_group"])
-    if slots < 5:  # asked, because to try it would hang until the time-out
+    if slots < 5:  # asked, because to try it would hang until the timeout
         raise Wrong(
             f"Triton has {slots} slots for it, so conversation {slots + 1} would wait. The table "
             "of strategies says which setting gives the slots."
@@ -69,7 +69,7 @@ def check_listener(model: Endpoint) -> None:
 def check_loudest(model: Endpoint) -> None:
     config = live.config(model)
     if "PEAK_IN" in [tensor["name"] for tensor in config["input"]]:
-        raise Wrong("Callers must still send PEAK_IN. Move it from `input` to a `state`.")
+        raise Wrong("Clients must still send PEAK_IN. Move it from `input` to a `state`.")
     states = config.get("sequence_batching", {}).get("state", [])
     if not all(state.get("initial_state") for state in states):  # it may be zero by luck
         raise Wrong(
