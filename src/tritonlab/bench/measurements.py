@@ -85,9 +85,9 @@ class Search:
         return max(within, key=lambda run: run.rate or 0, default=None)
 
     def __repr__(self) -> str:
-        goal = f"was kept up with a p95 within {self.budget_ms:,g} ms"
+        goal = f"the server sustained with a p95 within {self.budget_ms:,g} ms"
         if self.best is None:
-            return f"No rate {goal}. Start lower, or allow more."
+            return f"No rate was found that {goal}. Start lower, or allow more."
         more = " That is the top of the range: try higher." if self.best.rate == self.high else ""
         return (
             f"The highest rate that {goal}: {readable(self.best.rate or 0)} a second.{more}\n"

@@ -1,4 +1,8 @@
-"""Write a Hugging Face T5 or GPT-2 as an FT checkpoint."""
+"""Write a Hugging Face T5 or GPT-2 as an FT checkpoint.
+
+The weight files equal those of FT's own converters, but config.ini differs. It has only the keys
+that FT reads, the true tie_word_embeddings for Flan, and GPT-2's own layernorm_eps and inter_size.
+"""
 
 import configparser
 import re
@@ -21,7 +25,7 @@ from tritonlab_tools.engines.fastertransformer.ini import NUMBER_TYPES, Ini
 def convert(
     source: Path, out: Path, *, name: str, tp: int = 1, dtype: str = "fp32", force: bool = False
 ) -> Path:
-    """Convert the folder `source` into OUT/TP-gpu, which appears whole or not at all."""
+    """Convert the folder `source` into OUT/TP-gpu, which appears only when it is complete."""
     if dtype not in NUMBER_TYPES:
         raise LabError(f"The number type is {dtype!r}. Use fp32 or fp16.")
     target = out / f"{tp}-gpu"

@@ -1,6 +1,9 @@
 """The CPU reference runtime: FT's checkpoint, parameters and tensors, on the Python backend.
 
 It is real inference on the converted files, by PyTorch. It says nothing of FT's speed.
+
+The example clients in the FT backend's tools/ work with it once their model name is t5 or gpt,
+unless they stream or call its preprocessing models. identity_test.py needs `bool` for `np.bool`.
 """
 
 from __future__ import annotations

@@ -1,6 +1,10 @@
 """The CPU reference runtime: TensorRT-LLM's tensors and scheduling, on the Python backend.
 
 It is real inference, by PyTorch. It says nothing of TensorRT-LLM's speed.
+
+The scheduler is our own, because transformers' continuous batching has one seed for all requests
+and no stop words. The backend's two gRPC clients work with it unchanged, as do its preprocessing,
+postprocessing and tensorrt_llm_bls models. inflight_batcher_llm_client.py needs --streaming.
 """
 
 from __future__ import annotations
