@@ -21,7 +21,7 @@ def ended(model: Endpoint, request: Request, seconds: float = 5) -> list[Reply]:
         (sent,) = (np.ravel(value).tolist()[0] for value in request.values())
         raise Wrong(
             f"Sent {sent!r}. After {len(replies) - 1} response(s) the stream stayed open, and its "
-            "caller would wait for ever. End every path with the final flag."
+            "client would wait forever. End every path with the final flag."
         )
     return replies
 
@@ -40,13 +40,13 @@ def check_running_total(model: Endpoint) -> None:
     replies = ended(model, {"NUMBERS": "1 2 three 4"})
     if all(reply.status == "OK" for reply in replies):
         raise Wrong(
-            "'1 2 three 4' now ends, but like a success, so its caller would trust a wrong total. "
+            "'1 2 three 4' ends, but like a success, so its client would trust a wrong total. "
             "Send a response that holds a pb_utils.TritonError."
         )
     if "must return None" in replies[-1].message:
         raise Wrong("A decoupled model returns nothing. Send the error with sender.send instead.")
     if "three" not in replies[-1].message:
-        raise Wrong(f"The error is {replies[-1].message!r}. Have it name the word at fault.")
+        raise Wrong(f"The error is {replies[-1].message!r}. Have it name the bad word.")
 
 
 def check_whole_characters(model: Endpoint) -> None:
@@ -68,7 +68,7 @@ def check_whole_characters(model: Endpoint) -> None:
 
 
 def unloads(model: Endpoint) -> bool:
-    """A caller that has left sees no final flag. This is the one sign of whether it was sent."""
+    """A client that has left sees no final flag. This is the one sign of whether it was sent."""
     with grpcclient.InferenceServerClient(model.grpc) as client:
         client.unload_model(model.name)
         for _ in range(60):
@@ -85,7 +85,7 @@ def check_ticker(model: Endpoint) -> str:
 
     ticks = values_of(ended(model, ask(3)), "TICKS_SO_FAR")
     if ticks != [1, 2, 3]:
-        raise Wrong(f"A caller that stayed for 3 ticks got {ticks}. Stop only if it has left.")
+        raise Wrong(f"A client that stayed for 3 ticks got {ticks}. Stop only if it has left.")
     with contextlib.closing(stream(model, ask(TICKS))) as replies:
         next(replies)
     after = ended(model, ask(1), 30)
@@ -93,7 +93,7 @@ def check_ticker(model: Endpoint) -> str:
     made = after[0].outputs["TICKS_SO_FAR"][0] - 4
     if made >= TICKS:
         raise Wrong(
-            f"A caller asked for {TICKS} ticks and left after the first, but the model made all "
+            f"A client asked for {TICKS} ticks and left after the first, but the model made all "
             "of them. Ask the sender before each tick, inside the loop."
         )
     if not unloads(model):
@@ -101,7 +101,7 @@ def check_ticker(model: Endpoint) -> str:
             "It stops, but Triton still holds that request, and so cannot unload the model. "
             "Send the final flag after a cancellation too."
         )
-    return f"A caller asked for {TICKS} ticks and left after the first. The model made {made}."
+    return f"A client asked for {TICKS} ticks and left after the first. The model made {made}."
 
 
 EXERCISES = {

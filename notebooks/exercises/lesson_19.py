@@ -15,7 +15,7 @@ CONVERSATIONS = [
 ]
 # One request's arrivals, whether it meets 1,000 ms and 100 ms, and what it is there to show.
 REQUESTS = [
-    ([50, 60, 70], True, "It is quick in both ways."),
+    ([50, 60, 70], True, "It meets both limits."),
     ([1200, 1210, 1220], False, "Its first token is late. A request must meet both limits."),
     ([900, 950, 1000], True, "The wait for the first token is no part of the ITL."),
     ([50, 170, 290], False, "Three tokens have two gaps between them, of 120 ms each."),
@@ -57,7 +57,7 @@ def check_stream_answer(stream_answer: Callable[..., Any]) -> str:
     text, reason, count = ask("What is the capital of Italy?", 60)
     if "Rome" not in text or reason != "stop" or count == 60:
         raise Wrong(
-            f"Asked for Italy's capital, with room to spare, and got {text!r}, {reason!r} and "
+            f"Asked for Italy's capital, with a high token limit, and got {text!r}, {reason!r} and "
             f"{count!r}. Send `text` with temperature=0, and return what the stream says."
         )
     return f"{text!r} took {count} tokens."
