@@ -29,7 +29,7 @@ A mark after each message says how its wording is known. No fix for a GPU or for
 |---|---|---|
 | The server neither starts nor exits | `./lab explain`, as the cause may be on an `I` line; then `./lab doctor` | 12, 14 |
 | An answer changes under load, or is someone else's | `./lab probe` | 04, 10, 14 |
-| A caller waits for ever | `./lab probe`. In a stream, look for a path with no final flag. | 11, 14 |
+| A client waits forever | `./lab probe`. In a stream, look for a path with no final flag. | 11, 14 |
 | Batching gains nothing | `./lab doctor`, and `./lab probe` for whether batches form | 04 |
 | An edit, or a config name, has no effect | Read the live config at `/v2/models/NAME/config` | 01, 05 |
 | Health checks pass, and requests fail | Unload the model, and load it | 13 |

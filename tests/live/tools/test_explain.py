@@ -77,8 +77,8 @@ def test_a_hang_and_a_mended_model(tmp_path):
 
 def test_it_says_what_it_does_not_know():
     (failure,) = read('E0101 00:00:00.1 1 a.cc:1] "Something new"').failures
-    assert (failure.cause, "Not one that is known" in str(failure)) == (None, True)
-    assert "no log that is known" in str(read("a shopping list"))
+    assert (failure.cause, "is not recognised" in str(failure)) == (None, True)
+    assert "log is not recognised" in str(read("a shopping list"))
     assert "ends while 'm' is loading" in str(read('I0101 00:00:00.1 1 a.cc:1] "loading: m:1"'))
 
 

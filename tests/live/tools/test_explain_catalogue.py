@@ -60,7 +60,7 @@ LOADS = {
     "dims": (graph(ONNX.replace("[ 3 ]", "[ 4 ]")), "`dims`"),
     "no-file": (graph(file="other.onnx"), "not where the backend looks"),
     "pointer": (file_holding(b"version https://git-lfs.github.com/spec/v1"), "Git LFS"),
-    "cut": (file_holding(b"\x08\x09\x3a\x7f"), "not a whole ONNX model"),
+    "cut": (file_holding(b"\x08\x09\x3a\x7f"), "not a complete ONNX model"),
     "weights": (with_weights_cut, "weights is too short"),
     "future": (from_the_future, "newer than"),
     "operator": (graph(graph="(float[N, 3] X) => (float[N, 3] Y) { Y = New(X) }"), "operator"),
@@ -99,7 +99,7 @@ def client_mistakes(server, client):
     return [
         (lambda: infer(client, np.ones((1, 3))), "float64"),
         (lambda: infer(client, ROW.astype(np.int32)), "given to `InferInput`"),
-        (lambda: infer(client, kind="TYPE_FP32"), "names its types"),
+        (lambda: infer(client, kind="TYPE_FP32"), "uses other type names"),
         (lambda: infer(client, shape=[1, 4]), "array's shape"),
         (lambda: infer(client, [1], shape=[1]), "given a list"),
         (lambda: infer(client, model_version=1), "as a number"),
@@ -133,7 +133,7 @@ def client_mistakes(server, client):
         (lambda: post(server, data=[1]), "as many values"),
         (lambda: post(server, data=["a"] * 3), "not of the tensor's"),
         (lambda: post(server, datatype="FP16"), "cannot carry"),
-        (lambda: post(server, datatype="TYPE_FP32"), "names its types"),
+        (lambda: post(server, datatype="TYPE_FP32"), "uses other type names"),
         (lambda: post(server, shape=[-1, 3]), "real sizes"),
         (lambda: post(server, path="predict"), "no such URL"),
     ]

@@ -171,7 +171,7 @@ def test_a_message_is_read_in_its_context(message, at_load, at_request):
     [
         (OLD_DRIVER + WANTS_GPU, "driver is older"),
         (NO_DRIVER + WANTS_GPU, "given no GPU"),
-        (WANTS_GPU, "demands a GPU"),
+        (WANTS_GPU, "requires a GPU"),
         (
             LOADING
             + line("E", "Error Code 1: Serialization (Version tag does not match)")
@@ -278,14 +278,14 @@ def test_the_innermost_error_is_shown_wherever_it_is(before, after):
 def test_a_line_that_a_terminal_cut_is_one_failure():
     cut = "E0102 03:04:05.6 1 a.cc:1] ERROR: Failed to create instance: Protobuf pars\ning failed\n"
     cut += "E0102 03:04:05.6 1 a.cc:1] failed to load 'm' version 1: Protobuf parsing fai\nled"
-    assert "not a whole ONNX model" in only(cut).cause
+    assert "not a complete ONNX model" in only(cut).cause
 
 
 @given(st.integers(45, 120))
 def test_a_line_that_was_wrapped_at_a_space_keeps_its_cause(width):
     error = "Poll failed for model directory 'a': Could not determine backend for model 'a'"
     wrapped = textwrap.fill(f"E0102 03:04:05.6 1 a.cc:1] {error}", width)
-    assert "takes every folder for a model" in only(wrapped).cause
+    assert "treats every folder as a model" in only(wrapped).cause
 
 
 def test_a_clue_goes_only_to_the_failure_that_it_explains():

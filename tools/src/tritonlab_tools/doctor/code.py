@@ -56,7 +56,7 @@ def check_code(model: Model) -> Iterator[Finding]:
             text = f"Python {sys.version.split()[0]} cannot read this line: {problem.msg}."
             yield (warning if newer else error)(path, problem.lineno or 1, text, "Correct it.")
         except (RecursionError, MemoryError, ValueError):
-            yield warning(path, 1, "This nests too deeply to be read, or is no text.", "Check it.")
+            yield warning(path, 1, "This nests too deeply to be read, or is not text.", "Check it.")
 
 
 @rule("code-class")

@@ -37,7 +37,7 @@ def stray_folder(folder: Path) -> Finding:
     return error(
         folder,
         1,
-        f"Triton takes every folder here for a model, {folder.name!r} too. It fails to load, and "
+        f"Triton treats every folder here as a model, {folder.name!r} too. It fails to load, and "
         "by default that stops the whole server.",
         "Move it out of the repository, or name the models to load with --load-model.",
     ).named("stray-folder")

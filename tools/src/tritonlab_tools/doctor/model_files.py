@@ -18,7 +18,7 @@ _NEEDS = {
     "onnxruntime_onnx": (
         {Format.ONNX, Format.ORT, Format.UNKNOWN},
         "an ONNX model",
-        "Export the model to ONNX, as with torch.onnx.export. A new name converts nothing.",
+        "Export the model to ONNX, as with torch.onnx.export. Renaming does not convert it.",
     ),
     "pytorch_libtorch": ({Format.TORCHSCRIPT}, "TorchScript", _EXPORT),
     "tensorrt_plan": (
@@ -61,8 +61,8 @@ def check_other_files(model: Model) -> Iterator[Finding]:
     for folder in model.served_folders:
         files, needed = _files_in(folder), _opened(model) | set(model.model_files)
         if links := [path for path in files if not path.exists()]:
-            text = f"These links lead nowhere from here: {_names(links, folder)}."
-            fix = "Copy the files themselves, as with cp -L, or mount what they lead to."
+            text = f"These symbolic links are broken here: {_names(links, folder)}."
+            fix = "Copy the files themselves, as with cp -L, or mount their targets."
             yield warning(folder, 1, text, fix).named("missing-file")
         if pointers := [path for path in files if path not in needed and _is_pointer(path)]:
             text = f"These are Git LFS pointers, and not the files: {_names(pointers, folder)}."

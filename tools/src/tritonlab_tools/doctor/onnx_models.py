@@ -39,7 +39,7 @@ def check_onnx(model: Model) -> Iterator[Finding]:
         elif (kind := format_of(path)) is Format.ORT:
             yield not_checked(path, f"it is {kind.value}")
         elif kind in (Format.ONNX, Format.UNKNOWN):  # for any other, check_formats says more
-            text = f"This is no whole ONNX model: {graph}."
+            text = f"This is not a complete ONNX model: {graph}."
             yield error(path, 1, text, "Copy or export it again.").named("file-format")
 
 

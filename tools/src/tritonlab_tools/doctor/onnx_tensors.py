@@ -90,9 +90,7 @@ class _Comparison:
                     "Delete optional.",
                 )
             elif has_default and not given.optional:
-                text = (
-                    f"{given.name!r} has a value in {self.file}, so Triton counts it as no input."
-                )
+                text = f"{given.name!r} has a value in {self.file}, so Triton sees no such input."
                 fix = "Delete it. Or add optional: true, with max_batch_size: 0."
                 yield self.config.error(given.place, text, fix)
 
@@ -116,7 +114,7 @@ class _Comparison:
         if self.batches and fixed:
             yield self.config.error(
                 ("max_batch_size",),
-                f"max_batch_size is {self.message.max_batch_size}, but {self.file} has no free "
+                f"max_batch_size is {self.message.max_batch_size}, but {self.file} has no dynamic "
                 f"batch axis: the shape of {fixed[0].name!r} is {fixed[0].shape}.",
                 "Export it with a dynamic first axis on every tensor. Or write max_batch_size: 0, "
                 "and give each tensor's whole shape as its dims.",
@@ -147,11 +145,11 @@ class _Comparison:
                 yield self.config.error(place, f"{text}.", fix)
             elif differing and side == "output":  # an input's free size may be fixed
                 if any(self._follows_an_input(real, axis) for axis in differing):
-                    yield self.config.error(place, f"{text}. An output's free size stays -1.", fix)
-                else:
-                    text += (
-                        ". That loads only if ONNX Runtime can work the size out from the graph."
+                    yield self.config.error(
+                        place, f"{text}. An output's dynamic size stays -1.", fix
                     )
+                else:
+                    text += ". That loads only if ONNX Runtime can infer the size from the graph."
                     yield self.config.warning(place, text, f"If it does not load: {fix}")
 
     def _follows_an_input(self, output: Tensor, axis: int) -> bool:

@@ -37,7 +37,7 @@ def check_slow_config(model: Model) -> Iterator[Finding]:
     if varying and message.max_batch_size > 1:
         fix = "Have clients pad to one size, or to a few."
         if model.backend not in ("onnxruntime", "pytorch", "tensorrt"):  # whose models seldom can
-            fix = "Add allow_ragged_batch: true and pad in the model, or have clients pad alike."
+            fix = "Add allow_ragged_batch: true and pad in the model, or pad in the clients."
         yield config.warning(
             ("input", varying[0][0]),
             "Requests share a batch only if they have the same shape for "

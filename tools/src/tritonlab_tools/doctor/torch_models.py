@@ -71,7 +71,7 @@ def _check_arguments(model: Model, path: Path, signature: Signature) -> Iterator
     elif numbers and sorted(numbers) != list(range(len(wanted))):
         yield config.error(("input",), takes, f"Number them from __0 to __{len(wanted) - 1}.")
     elif not numbers and any(a != b and a in wanted for a, b in zip(names, wanted, strict=True)):
-        text = f"{takes} Not all names match, so Triton goes by their order, and mixes them up."
+        text = f"{takes} Not all names match, so Triton matches them by order, and mixes them up."
         yield config.warning(("input",), text, "Use the arguments' own names for all of them.")
 
 

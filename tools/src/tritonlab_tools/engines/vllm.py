@@ -134,7 +134,7 @@ def _check_keys(config: ConfigFile, settings: Settings) -> Iterator[Finding]:
             text = f"The vLLM of Triton {config.release.image} no longer has {key}."
             yield settings.error(key, text, "Delete it.").named("triton-version")
         elif key not in _COMMON and (meant := closest(key, _COMMON, cutoff=0.88)):
-            text = f"{key!r} looks like a slip. vLLM refuses a setting that it does not have."
+            text = f"{key!r} looks like a typo. vLLM refuses a setting that it does not have."
             yield settings.warning(key, text, f"Write {meant!r}.")
     if "model" not in settings.values:
         text = "No model is named, so vLLM serves its own small default."

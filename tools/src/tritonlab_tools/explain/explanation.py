@@ -45,7 +45,7 @@ class Failure:
     def __str__(self) -> str:
         title = printable(f"Model {self.model!r}" if self.model else "Error")
         quoted = [printable(line, "    > ") for line in self.message.split("\n") if line.strip()]
-        unknown = "Not one that is known here. Search Triton's GitHub issues for the message."
+        unknown = "The message is not recognised. Search Triton's GitHub issues for it."
         advice = [
             f"    Cause: {self.cause or unknown}",
             *([f"    Fix: {self.fix}"] * bool(self.fix)),
@@ -57,7 +57,7 @@ class Failure:
 class Explanation:
     failures: list[Failure]
     note: str = ""
-    is_healthy: bool = False  # the log shows a Triton that came up, and no failure
+    is_healthy: bool = False  # the log shows a started Triton, and no failure
 
     def __repr__(self) -> str:
         return "\n\n".join(filter(None, [*map(str, self.failures), self.note]))
@@ -125,8 +125,8 @@ def _conclusion(readings: list[Reading]) -> Explanation:
         notes.insert(0, f"No failure is in this log. If a request failed, give its error. {probe}")
     elif not faults and not unfinished:
         notes.append(
-            "This is no log that is known here: it shows neither an error nor a Triton that came "
-            "up. Give the server's whole log, with its standard error (2>&1), or a client's error."
+            "This log is not recognised: it shows neither an error nor a started Triton. "
+            "Give the server's whole log, with its standard error (2>&1), or a client's error."
         )
     failures: dict[tuple[str | None, str], Failure] = {}  # replicas fail in the same words
     for fault in sorted(faults, key=lambda fault: fault.line):

@@ -99,10 +99,12 @@ def _check_batches_form(trial: Trial, best: dict[str, Tally]) -> None:
             detail = f"{seen[name]} {advice.on_shapes(config, uneven[0])}"
             trial.note(FORMS, "FAILED" if advice.has_code(config) else "warning", detail)
         elif config.dynamic_batching.max_queue_delay_microseconds >= LONG_DELAY_MICROSECONDS:
-            trial.note(FORMS, "FAILED", f"{seen[name]} Requests sent at once did not meet.")
+            trial.note(FORMS, "FAILED", f"{seen[name]} Concurrent requests did not share a batch.")
         else:
             trial.note(
-                FORMS, "warning", f"{seen[name]} It outran the probe. Add a queue delay of 10 ms."
+                FORMS,
+                "warning",
+                f"{seen[name]} It is faster than the probe. Add a queue delay of 10 ms.",
             )
     trial.conclude(FORMS, "", "\n".join(seen.values()))
 

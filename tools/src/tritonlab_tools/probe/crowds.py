@@ -57,7 +57,7 @@ def _note_fault(trial: Trial, name: str, crowd: Crowd, bad: Odd | None, wrong: W
         fix = advice.on_bad_input(trial.target, wrong.reply.message)
         if wrong.reply.status == "OK":
             fix = "It changed that answer. Look at padding, and at anything computed across rows."
-        detail += f"\nIts neighbour was {bad.what}.\n{fix}"
+        detail += f"\nIt was sent together with {bad.what}.\n{fix}"
     elif gap < 0.001:
         detail += f"\nThey differ by {gap:.1g}, which looks like rounding: give a tolerance."
     elif gap < 0.1 and trial.ruler.usual_sizes:

@@ -48,7 +48,7 @@ def check_odd_input(trial: Trial) -> None:
         tried += ([each for each in climbed if not each.costly] or climbed)[-1:]
     if not tried:
         for name in (ODD, BAD):
-            trial.conclude(name, "There is no input to spoil.")
+            trial.conclude(name, "No input can be made invalid.")
         return
     refused = sum(each.refused for each in tried)
     detail = f"It refused {refused} of {len(tried)} kinds."
@@ -109,7 +109,7 @@ def _climb(trial: Trial, ladder: Ladder) -> list[Tried]:
 
 def _check_neighbours(trial: Trial, tried: list[Tried]) -> None:
     if trial.failed(BATCHED):
-        trial.conclude(BAD, "Good neighbours already disturb each other.")
+        trial.conclude(BAD, "Valid requests already change each other's answers.")
         return
     if trial.target.runs_one_at_a_time:
         trial.conclude(BAD, trial.why_no_batch())
@@ -123,7 +123,7 @@ def _check_neighbours(trial: Trial, tried: list[Tried]) -> None:
         if trial.failed(BAD):
             return
     met = len(tried) - len(missed)
-    detail = f"Good requests ran in batches, unharmed by {met} of {len(tried)} kinds."
+    detail = f"Good requests ran in batches, unaffected by {met} of {len(tried)} kinds."
     if missed:
         detail += f"\nNever seen in a batch: {'; '.join(missed)}."
     trial.conclude(BAD, "" if met else trial.why_no_batch(), detail)

@@ -114,7 +114,7 @@ def _with_file(sample: Sample, name: str, content: bytes) -> Sample:
 
 
 def _broken_files(content: bytes) -> Iterator[tuple[str, bytes]]:
-    yield "bytes that are no file", b"\xfe" * len(content)
+    yield "bytes of no file format", b"\xfe" * len(content)
     yield "a file that is cut short", content[: len(content) * 3 // 4 + 1]
     if is_image(content):
         yield "a grey PNG of one pixel", black_png(1, grey=True)

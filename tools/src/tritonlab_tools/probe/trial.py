@@ -71,7 +71,7 @@ class Trial:
         sample, why = self.samples[number], "It remembers earlier requests."
         if not self.failed(PRIVATE):
             why = (
-                "Nothing of another caller's is in them, so the model is not deterministic. Fix "
+                "They hold no other request's data, so the model is not deterministic. Fix "
                 "its seed, or give a tolerance: these differ by "
                 f"{self.ruler.distance(one, other):.2g}."
             )
