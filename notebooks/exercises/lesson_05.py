@@ -124,12 +124,13 @@ def check_initials(model: Endpoint) -> str:
         if (initials := initials_from(model, names)) != expected:
             raise Wrong(f"{names} gave {initials}, not {expected}. {advice}")
 
-    for what, rows in {
+    bad: dict[str, list[str] | list[bytes]] = {
         "An empty name": [""],
         "A name of only spaces": ["  "],
         "A name that is not UTF-8": [b"caf\xe9"],
         "A request whose second row is empty": ["barn owl", ""],
-    }.items():
+    }
+    for what, rows in bad.items():
         require_refusal(reply_to(model, request_for(rows)), what)
     return check_initials_in_a_batch(model)
 
