@@ -20,17 +20,20 @@ COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
 
 
 def plot_latencies(runs: Mapping[str, Run]) -> None:
-    """One row for each run, one dot for each request, on a logarithmic time axis."""
-    (axes,) = _panels(1.1 + 0.9 * len(runs))
+    """One row for each run, one dot for each request, with its p50 and p95, on a log axis."""
+    (axes,) = _panels(1.0 + 1.1 * len(runs))
     for row, run in enumerate(runs.values()):
         spread = np.random.default_rng(0).uniform(-0.15, 0.15, len(run.latencies_ms))
         axes.scatter(run.latencies_ms, row + spread, s=14, alpha=0.55, linewidths=0)
-        middle = run.percentile(50)
-        axes.vlines(middle, row - 0.22, row + 0.22, color="black")
-        axes.text(middle, row - 0.27, f"median {float(f'{middle:.3g}'):g} ms", ha="center")
+        # One label above the row and one below, because the two marks can be close.
+        for percent, colour, offset in [(50, "black", -0.33), (95, RED, 0.35)]:
+            ms = run.percentile(percent)
+            axes.vlines(ms, row - 0.22, row + 0.22, color=colour)
+            text = f"p{percent} {float(f'{ms:.3g}'):,g} ms"
+            axes.text(ms, row + offset, text, color=colour, ha="center", va="center")
     labels = [f"{name}\n{run.throughput:,.1f} requests/s" for name, run in runs.items()]
     axes.set_yticks(range(len(runs)), labels)
-    axes.set(xscale="log", ylim=(len(runs) - 0.6, -0.6))
+    axes.set(xscale="log", ylim=(len(runs) - 0.5, -0.55))
     axes.set_xlabel("Latency of each request, in milliseconds (logarithmic scale)")
     axes.margins(x=0.1)
     _plain_log_ticks(axes.xaxis)
@@ -63,7 +66,7 @@ def plot_levels(curves: Sequence[Curve], budget_ms: float | None, path: str | Pa
 def _draw_curve(axes: Any, name: str, points: list[tuple[str, float, float]]) -> str:
     (line,) = axes.plot([p[1] for p in points], [p[2] for p in points], marker="o", label=name)
     for label, *point in points:
-        axes.annotate(label, point, (7, -9), textcoords="offset points", size=9)
+        axes.annotate(label, point, (7, -9), textcoords="offset points", size=9, in_layout=False)
     return str(line.get_color())
 
 
@@ -71,7 +74,7 @@ def _finish_curves(
     axes: Any, latencies: list[float], budget_ms: float | None, path: str | Path | None = None
 ) -> None:
     if budget_ms:
-        axes.axhline(budget_ms, color=RED, linestyle="--", label="budget")
+        axes.axhline(budget_ms, color=RED, linestyle="--", label=f"SLO: {budget_ms:,g} ms")
     axes.set(xlabel="Throughput, in requests a second", ylabel="p95 latency, in milliseconds")
     axes.set_xlim(0, axes.get_xlim()[1] * 1.15)
     if latencies and max(latencies) > 30 * min(latencies):  # or one point would flatten the rest
@@ -82,7 +85,30 @@ def _finish_curves(
         axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
     axes.grid(alpha=0.3)
     axes.figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    _spread_labels(axes)
     _finish(path)
+
+
+def _spread_labels(axes: Any) -> None:
+    """Move each point's label to the first place that covers no other label, and fewest lines."""
+    _without_maths(axes.figure)
+    axes.figure.draw_without_rendering()
+    lines = [line.get_transform().transform_path(line.get_path()) for line in axes.lines]
+    places = [(side, y) for y in (-11, 4, -22, 15) for side in (1, -1)]
+    taken: list[Any] = []
+
+    def move(label: Any, side: int, y: int) -> Any:
+        label.set(position=(7 * side, y), ha="left" if side > 0 else "right")
+        return label.get_window_extent().padded(1)
+
+    def cost(box: Any) -> int:
+        inside = axes.bbox.contains(*box.min) and axes.bbox.contains(*box.max)
+        crossed = sum(line.intersects_bbox(box, filled=False) for line in lines)
+        return int(10 * (box.count_overlaps(taken) + (not inside)) + crossed)
+
+    for label in axes.texts:
+        costs = [cost(move(label, *place)) for place in places]
+        taken.append(move(label, *places[costs.index(min(costs))]))
 
 
 def plot_time_spent(runs: Mapping[str, Run] | Iterable[Run]) -> None:
@@ -108,11 +134,11 @@ def plot_requests(runs: Mapping[str, Run]) -> None:
     """Each request's latency against the time at which it was sent."""
     (axes,) = _panels(3.4)
     for name, run in runs.items():
-        axes.plot(run.sent_s, run.latencies_ms, marker="o", markersize=4, linewidth=0.8, label=name)
+        axes.plot(run.sent_s, run.latencies_ms, marker="o", markersize=3, linewidth=0.6, label=name)
     axes.set(xlabel="When the request was sent, in seconds", ylabel="Its latency, in milliseconds")
     axes.set_ylim(bottom=0)
     axes.grid(alpha=0.3)
-    axes.legend(loc="best")
+    axes.figure.legend(loc="outside upper center", ncols=3, frameon=False)
     _finish()
 
 
@@ -138,7 +164,7 @@ def plot_timeline(timelines: Mapping[str, Sequence[Trace]]) -> None:
 
 
 def plot_callers(runs: Mapping[str, Run]) -> None:
-    """One row for each caller, with a bar for each request, from its sending to its answer."""
+    """One row for each client, with a bar for each request, from its sending to its answer."""
     panels = _panels(0.5 + 1.9 * len(runs), len(runs))
     for axes, (title, run) in zip(panels, runs.items(), strict=True):
         answered: list[float] = []  # when each caller got its latest answer
@@ -149,7 +175,7 @@ def plot_callers(runs: Mapping[str, Run]) -> None:
             answered[caller] = sent + seconds
             axes.barh(caller + 1, seconds, left=sent, color=BLUE, edgecolor="white")
         axes.set_title(f"{title}: p95 {run.percentile(95):,.0f} ms", loc="left")
-        axes.set(ylabel="Caller", ylim=(len(answered) + 0.7, 0.3), yticks=[1, len(answered)])
+        axes.set(ylabel="Client", ylim=(len(answered) + 0.7, 0.3), yticks=[1, len(answered)])
     panels[-1].set_xlabel("Seconds. A bar is one request, from its sending to its answer.")
     _finish()
 
@@ -171,25 +197,28 @@ def plot_streams(runs: Mapping[str, StreamRun], path: str | Path | None = None) 
 def plot_rungs(rungs: list[RungResult], title: str, scored: int, path: str | Path | None) -> None:
     """A bar for each rung's median speed, a line for its spread, and its BLEU beside it."""
     rungs = [rung for rung in rungs if rung.runs]
-    (axes,) = _panels(1.3 + 0.62 * len(rungs))
+    (axes,) = _panels(1.7 + 0.62 * len(rungs))
     for row, rung in enumerate(rungs):
         speed = median(rung.speeds)
         axes.barh(row, speed, height=0.6, color=BLUE)
         axes.hlines(row, min(rung.speeds), max(rung.speeds), color="black")
         times = speed / median(rungs[0].speeds)
-        text = f"{speed:,.1f}/s, {times:.1f}×\n{rung.runs[0].label}, p95 {rung.p95_ms:,.0f} ms"
+        factor = f"{times:.1f}× the baseline" if row else "the baseline"
+        text = f"{speed:,.1f}/s, {factor}\n{rung.runs[0].label}, p95 {rung.p95_ms:,.0f} ms"
         axes.annotate(
             text, (max(rung.speeds), row), (6, 0), textcoords="offset points", va="center"
         )
         if rung.sample_bleu is not None:
-            scores = f"BLEU {rung.sample_bleu:.1f} on {scored} lines"
+            scores = f"Quality: BLEU {rung.sample_bleu:.1f}\non {scored} lines"
             if rung.whole_bleu is not None:
-                scores += f"\n{rung.whole_bleu:.2f} on all"
+                scores += f",\n{rung.whole_bleu:.2f} on all"
             axes.text(1.01, row, scores, transform=axes.get_yaxis_transform(), va="center")
-    axes.set_yticks(range(len(rungs)), [rung.name for rung in rungs])
-    axes.set_title(title, loc="left")
-    axes.set_xlabel("Lines a second: the median run, and a line from the slowest to the fastest")
-    axes.set_xlim(0, 1.7 * max((max(rung.speeds) for rung in rungs), default=1))
+    axes.set_yticks(range(len(rungs)), [rung.name.replace(": ", ":\n") for rung in rungs])
+    axes.figure.suptitle(title)
+    axes.set_xlabel(
+        "Throughput, in lines of text a second\nBar: the median run. Black line: the range of runs."
+    )
+    axes.set_xlim(0, 1.85 * max((max(rung.speeds) for rung in rungs), default=1))
     axes.invert_yaxis()
     _finish(path)
 
@@ -218,13 +247,17 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _finish(path: str | Path | None = None) -> None:
-    import matplotlib.pyplot as plt
+def _without_maths(figure: Any) -> None:
     from matplotlib.text import Text
 
-    figure: Any = plt.gcf()
     for text in figure.findobj(Text):
         text.set_parse_math(False)  # or a label with two $ would be read as TeX
+
+
+def _finish(path: str | Path | None = None) -> None:
+    import matplotlib.pyplot as plt
+
+    _without_maths(plt.gcf())
     if path is None:
         plt.show()
     else:
