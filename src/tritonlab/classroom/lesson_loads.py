@@ -19,8 +19,8 @@ from tritonlab.sharing import replica_turns, turns, variants
 from tritonlab.weights.tracks import Track
 from tritonlab_tools.files import read_json
 
-# The lessons that measure on the shared server, with their minutes in docs/instructor.md.
-MINUTES = {"03": 55, "04": 65, "07": 55}
+# The lessons that measure on the shared server, with their minutes in configs/paths.toml.
+MINUTES = {"03": 50, "04": 65, "07": 75}
 
 
 def measure_lessons(track: Track, *, quick: bool) -> dict[str, LessonLoad]:
