@@ -33,7 +33,7 @@ def check_callers_needed(callers_needed: Callable[[float, float], object]) -> No
             advice = "The latency is in milliseconds." if unit else "Multiply, then round up."
             raise Wrong(
                 f"{rate} requests a second, at {latency_ms} ms each, need {callers} "
-                f"caller(s), but your function says {result!r}. {advice}"
+                f"client(s), but your function says {result!r}. {advice}"
             )
 
 
@@ -57,7 +57,7 @@ def check_open_load(open_load: Callable[[], object]) -> str:
             f"At most {inside} request(s) were inside at once, yet `slow` is overloaded at this "
             "rate. Send to that model, with the flag that keeps perf_analyzer from waiting."
         )
-    return f"Up to {inside} requests were inside at once: the queue that users would meet."
+    return f"Up to {inside} requests were inside at once: the queue that users would wait in."
 
 
 EXERCISES = {
@@ -72,7 +72,7 @@ EXERCISES = {
     "callers-needed": CellExercise(
         check_callers_needed,
         hints=[
-            "Each caller has one request inside, so callers = throughput × latency.",
+            "Each client has one request inside, so clients = throughput × latency.",
             "Turn the milliseconds into seconds, and round up with math.ceil.",
         ],
         answer="""import math

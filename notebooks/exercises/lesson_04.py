@@ -20,12 +20,12 @@ def check_word_count(model: Endpoint) -> None:
         raise Wrong("Leave dims at [ 1 ]. They describe one row; Triton adds the batch dimension.")
     if "dynamic_batching" not in config:
         raise Wrong(
-            "A caller may now send several rows, but Triton still merges no requests. "
-            "That takes the dynamic_batching field."
+            "A client may now send several rows, but Triton still merges no requests. "
+            "For that, add the dynamic_batching field."
         )
     replies = require_same_in_a_batch(model, [{"INPUT_TEXT": [["a " * n]]} for n in range(6)])
     if [reply.outputs.get("WORDS") for reply in replies] != [[[n]] for n in range(6)]:
-        raise Wrong("The requests share a batch, but the counts are wrong. Leave model.py alone.")
+        raise Wrong("The requests share a batch, but the counts are wrong. Do not edit model.py.")
 
 
 def check_average(model: Endpoint) -> None:
@@ -73,7 +73,7 @@ EXERCISES = {
             "In config.pbtxt, add allow_ragged_batch: true to the input, as the cell above did.",
             "np.concatenate needs rows of one length. "
             "np.pad(array, ((0, 0), (0, missing))) adds `missing` zeros to each row.",
-            "Zeros drag an average down. Divide each row's sum by its real length; or pad with "
+            "Zeros lower an average. Divide each row's sum by its real length; or pad with "
             "constant_values=np.nan, and use np.nanmean.",
         ],
         answer=[

@@ -42,7 +42,7 @@ def check_sort_first(model: Endpoint) -> None:
     if outputs.get("LOUD_TEXT") != [[text.upper()] for text in texts]:
         raise Wrong(
             f"Sent {texts}, and got {outputs.get('LOUD_TEXT')}. Put each result back in its row's "
-            "place: in a batch, that order would hand one caller another's text."
+            "place: in a batch, that order would give one client another's text."
         )
     if outputs.get("PADDING") != [[0]] * len(texts):
         raise Wrong(
@@ -56,7 +56,7 @@ EXERCISES = {
         check_quality_gate,
         hints=[
             "Score `new` and `old` as the cell above does, then compare the two scores.",
-            "sacrebleu.corpus_bleu(new, [references]).score: mind the brackets.",
+            "sacrebleu.corpus_bleu(new, [references]).score. Note the brackets.",
         ],
         answer="""def good_enough(new: list[str], old: list[str], references: list[str]) -> bool:
     new_bleu = sacrebleu.corpus_bleu(new, [references]).score

@@ -73,6 +73,27 @@ MODEL_MISTAKES = [
     ("token-limit", [Edit(CODE, "tokens = tokens[: self.limit]", "pass")], "17 tokens was answered"),
     ("token-limit", answer_but("token-limit", CODE, "> self.limit", ">= self.limit"), "16 tokens is within the limit"),
     ("token-limit", answer_but("token-limit", CODE, "{len(tokens)}", "too many"), "Give both numbers"),
+    ("slug", EXERCISES["slug"][1].answer[:1], "There is no practice/slug/1/model.py"),
+    ("slug", [*EXERCISES["slug"][1].answer, Move(CODE, "model.py")], "Found: practice/slug/config.pbtxt, practice/slug/model.py"),
+    ("slug", [*EXERCISES["slug"][1].answer, Move(CONFIG, "config.pbtxt.txt")], "There is no practice/slug/config.pbtxt"),
+    ("slug", answer_but("slug", CONFIG, "size: 0", "size: 8"), "Set it to 0"),
+    ("slug", answer_but("slug", CONFIG, '"TITLE"', '"title"'), "one input, named TITLE"),
+    ("slug", answer_but("slug", CONFIG, "output", "# output"), "output"),
+    ("slug", answer_but("slug", CONFIG, '"SLUG", data_type: TYPE_STRING', '"SLUG", data_type: TYPE_UINT8'), "Text is TYPE_STRING"),
+    ("slug", answer_but("slug", CONFIG, "[ 1 ] } ]\noutput", "[ -1 ] } ]\noutput"), "one text is one element"),
+    ("slug", answer_but("slug", CODE, "TritonPythonModel", "Slug"), "TritonPythonModel"),
+    ("slug", answer_but("slug", CODE, "def execute", "def run"), "execute"),
+    ("slug", answer_but("slug", CODE, 'request, "TITLE"', 'request, "INPUT_TEXT"'), "ask for the input TITLE"),
+    ("slug", answer_but("slug", CODE, 'Tensor("SLUG"', 'Tensor("slug"'), "has no SLUG"),
+    ("slug", answer_but("slug", CODE, 'title.decode("utf-8")', "title"), "array that holds bytes"),
+    ("slug", answer_but("slug", CODE, 'title.decode("utf-8")', "str(title)"), "calling str() on bytes"),
+    ("slug", answer_but("slug", CODE, "[slug], dtype=object", "[slug]"), "dtype=object"),
+    ("slug", answer_but("slug", CODE, "[slug], dtype", "slug, dtype"), "in the shape [1]"),
+    ("slug", answer_but("slug", CODE, "return responses", "return responses[0]"), "a list, with one per request"),
+    ("slug", answer_but("slug", CODE, "[a-z0-9]+", "[a-z0-9_]+"), "only the runs of a-z and 0-9"),
+    ("slug", answer_but("slug", CODE, "if not words", "if False"), "An empty title was answered"),
+    ("slug", answer_but("slug", CODE, "except ValueError", "except KeyError"), "blames the server"),
+    ("slug", answer_but("slug", CODE, "str(problem)", '"bad"'), "Name the input"),
     ("cold-start", [Edit(CODE, "pass", "self.ready = True")], "it waited for get_ready"),
     ("running-total", answer_but("running-total", CODE, "error=error), flags=FINAL", "error=error)"), "stayed open"),
     ("running-total", answer_but("running-total", CODE, "pb_utils.InferenceResponse(error=error), ", ""), "like a success"),
@@ -112,6 +133,7 @@ MODEL_MISTAKES = [
     ("average", answer_but("average", CODE, "np.nan)", "0)"), "depends on its neighbours"),
     ("reverse", [Edit(CODE, "answers[start : start + size]", "answers[:size]")], "depends on its neighbours"),
     ("reverse", [Edit(CONFIG, "dynamic_batching", "# dynamic_batching")], "no two shared"),
+    ("initials", answer_but("initials", CONFIG, "dynamic_batching", "# dynamic_batching"), "merges no requests"),
     ("sign", [Edit("configs/batching.txt", "", EXERCISES["sign"][1].answer[0].new)], "fell back"),
     ("sign", [Edit("configs/batching.pbtxt", "", 'backend: "python" max_batch_size: 8 dynamic_batching {} '
 'parameters { key: "signature" value { string_value: "the day shift" } }')], "replaces all of config.pbtxt"),
@@ -120,7 +142,7 @@ MODEL_MISTAKES = [
     ("detect-and-translate", EXERCISES["detect-and-translate"][1].answer[:1], "SRC_LANG"),
     ("shout-lines", [Edit(CODE, "[await self.shout(line)", "[await self.shout(line.strip())")], "ran 5 times"),
     ("relay", answer_but("relay", CODE, "pb_utils.TritonError(answer.error().message(), code)", "answer.error()"), "blames the server"),
-    ("sort-first", EXERCISES["sort-first"][1].answer[:1], "hand one caller another's text"),
+    ("sort-first", EXERCISES["sort-first"][1].answer[:1], "give one client another's text"),
     ("repeat", answer_but("repeat", CODE, ' or set(given) - {"times"}', ""), "tiems"),
     ("repeat", answer_but("repeat", CODE, "type(times) is not int or ", ""), "fail its whole batch"),
     ("repeat", answer_but("repeat", CODE, "type(times) is not int", "not isinstance(times, int)"), "True is an int"),
@@ -204,7 +226,7 @@ def labs(tmp_path_factory, cpu_weights):
 def verdict_after(edits, name, labs, capsys):
     lab = labs[EXERCISES[name][0]]
     folder = lab.workspace / folder_of(name, EXERCISES[name][1])
-    shutil.rmtree(folder)
+    shutil.rmtree(folder, ignore_errors=True)  # a model from an empty folder has none yet
     open_workspace(lab.workspace)
     for edit in edits:
         edit.apply(folder)
@@ -226,7 +248,13 @@ def test_a_mistake_in_a_model_is_wrong(labs, capsys, name, edits, reason):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n, (_, e) in EXERCISES.items() if isinstance(e, ModelExercise)]
+    "name",
+    [
+        name
+        for name, (_, exercise) in EXERCISES.items()
+        if isinstance(exercise, ModelExercise)
+        and (material.ROOT / folder_of(name, exercise)).is_dir()
+    ],
 )
 def test_an_edit_that_changes_nothing_is_wrong(labs, capsys, name):
     old = "Lesson 15" if EXERCISES[name][1].model == "sentiment" else "max_batch_size"
