@@ -19,6 +19,7 @@ paths = [
     "backends/pytorch",
     "notebooks",
     "docs",
+    "site",
     "configs",
     "deploy/triton/files/health.py",
     "deploy/test-bench/callers.py",

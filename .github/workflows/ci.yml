@@ -44,3 +44,6 @@ jobs:
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >>"$GITHUB_ENV"
           echo "TRITONLAB_LOAD_IMAGE=kind load docker-image" >>"$GITHUB_ENV"
       - run: xargs .ci/run <<<"$STAGES"
+      - name: Check the links to Triton's documentation
+        if: matrix.stages == 'long'
+        run: .venv/bin/python .ci/check_upstream_links.py

@@ -6,7 +6,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from browser_helpers import choose, log_in, run_in_a_new_cell, scroll_to, wait_for_the_notebook
+from browser_helpers import choose, log_in, open_lesson_01, run_in_a_new_cell, scroll_to
 from class_helpers import ANSWER
 from cluster_class_helpers import Instructor
 from cluster_helpers import PATIENCE
@@ -83,7 +83,7 @@ def test_a_crowd_takes_turns_and_leaves_the_class_as_it_was(instructor):
 
 def test_a_learner_logs_in_and_takes_a_lesson_against_the_shared_triton(instructor, room, page):
     log_in(page, room, "Zoe@example.org")
-    wait_for_the_notebook(page)
+    open_lesson_01(page)
     choose(page, "Run", "Run All Cells")
     scroll_to(page, "language-confidence: not attempted")
     scroll_to(page, "shared Triton at class-triton:8000")

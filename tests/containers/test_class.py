@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from browser_helpers import choose, log_in, run_in_a_new_cell, scroll_to, wait_for_the_notebook
+from browser_helpers import choose, log_in, open_lesson_01, run_in_a_new_cell, scroll_to
 from class_helpers import ANSWER, log_out_and_hand_over, new_page, opens_a_seat
 from helpers import ROOT, eventually, run
 from stack_helpers import crash, docker, inspect
@@ -118,10 +118,10 @@ def test_three_learners_log_in_and_one_is_seen_exported_and_reset(instructor, pa
     for login in ("max", "ida"):
         other = new_page(page)
         log_in(other, room, login)
-        wait_for_the_notebook(other)
+        open_lesson_01(other)
         other.context.close()
     log_in(page, room, "Zoe@example.org")
-    wait_for_the_notebook(page)
+    open_lesson_01(page)
     choose(page, "Run", "Run All Cells")
     scroll_to(page, "language-confidence: not attempted")
     scroll_to(page, "shared Triton at triton:8000")

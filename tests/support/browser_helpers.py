@@ -34,7 +34,9 @@ def fill_in_login(page, room, login, password=None):
     page.click("#login_submit")
 
 
-def wait_for_the_notebook(page):
+def open_lesson_01(page):
+    """From the start page, on which JupyterLab opens."""
+    page.locator(".jp-MarkdownViewer").get_by_role("link", name="01 · ").first.click()
     page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
 
 

@@ -1,6 +1,6 @@
 """What must hold for a class in processes and in containers alike."""
 
-from browser_helpers import choose, fill_in_login, log_in, wait_for_the_notebook
+from browser_helpers import choose, fill_in_login, log_in, open_lesson_01
 
 from tritonlab.classroom import hub
 
@@ -47,7 +47,7 @@ def log_out_and_hand_over(page, room, leaving, arriving):
     """Returns the cookies of the one who left."""
     first = new_page(page)
     log_in(first, room, leaving)
-    wait_for_the_notebook(first)
+    open_lesson_01(first)
     second = first.context.new_page()
     second.goto(f"{room.url}user/{leaving}/lab/workspaces/second")
     second.locator("#jp-MainMenu").wait_for()

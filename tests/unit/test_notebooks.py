@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import runpy
 import shutil
 from collections import defaultdict
 
@@ -54,6 +55,11 @@ def test_the_recording_is_fresh(number):
 def test_it_was_recorded_with_the_python_of_the_lock(number):
     version = re.search(r"- python=(3\.\d+)", (ROOT / "locks/conda.yml").read_text())[1]
     assert f"Python {version}, " in str(read(LESSONS[number])["cells"][2]["outputs"])
+
+
+def test_the_readme_shows_the_ladder_that_lesson_07_recorded():
+    maker = runpy.run_path(ROOT / "docs/make_ladder_plot.py")
+    assert maker["PLOT"].read_bytes() == maker["recorded_plot"](), "run docs/make_ladder_plot.py"
 
 
 @pytest.mark.parametrize("number", ["20", "21"])

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from tritonlab import LabError, material
 
+OTHER_STAGES = ["lessons", "slow", "containers", "cluster", "site", "extras"]
 STEPS = [
     "ruff check",
     "ruff format --check",
     "lint-imports",
     "python .ci/check_types.py",
     # Side by side, since most tests wait for a server to start or stop.
-    "pytest -m 'not (lessons or slow or containers or cluster or extras)' -n 4 --dist loadfile",
+    f"pytest -m 'not ({' or '.join(OTHER_STAGES)})' -n 4 --dist loadfile",
     "tritonlab run 01 --solutions --quick",
 ]
 

@@ -57,6 +57,7 @@ class Lesson:
         warnings.filterwarnings("ignore", "IProgress not found")  # plain progress bars will do
         self.workspace = open_workspace(workspace)
         os.chdir(self.workspace)
+        write_start_page(self.workspace)
         put_tritonserver_on_path()
         self._exercises = load_exercises(self._number)
         self._hints_given: Counter[str] = Counter()

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import psutil
 import pytest
-from browser_helpers import choose, log_in, run_in_a_new_cell, scroll_to, wait_for_the_notebook
+from browser_helpers import choose, log_in, open_lesson_01, run_in_a_new_cell, scroll_to
 from class_helpers import ANSWER, log_out_and_hand_over, opens_a_seat
 from helpers import eventually, run, tritonlab
 
@@ -56,7 +56,7 @@ def test_a_wrong_password_or_an_unknown_name_is_refused(room, page):
 
 def test_a_learners_day(room, page):
     log_in(page, room, "Zoe@example.org", room.seats[0].password)
-    wait_for_the_notebook(page)
+    open_lesson_01(page)
     choose(page, "Run", "Run All Cells")
     scroll_to(page, "language-confidence: not attempted")
     scroll_to(page, f"shared Triton at {room.triton_url}")
@@ -94,7 +94,7 @@ def test_a_learners_day(room, page):
 def test_a_latecomer_gets_a_seat_while_the_class_runs(room, page):
     instructor("up", "--seats=3")
     log_in(page, load_room(), "seat-03")
-    wait_for_the_notebook(page)
+    open_lesson_01(page)
     assert "`class down` first" in tritonlab("class", "up", "--cores=2").stderr
 
 

@@ -5,9 +5,11 @@ import os
 import psutil
 import pytest
 import requests
-from browser_helpers import choose, scroll_to
-from helpers import ROOT, Footprint
+from browser_helpers import choose, open_lesson_01, scroll_to
+from helpers import ROOT, Footprint, eventually
 from jupyter_helpers import jupyterlab
+
+from tritonlab.server import network
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
@@ -17,16 +19,13 @@ LESSON = "01_minimal_python_backend.ipynb"
 def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_weights):
     with jupyterlab([ROOT / "lab"], tmp_path / "workspace") as (url, token):
         page.goto(f"{url}/?token={token}")
-        page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+        page.wait_for_function("document.querySelector('img[src*=map]')?.naturalWidth")
+        open_lesson_01(page)
         choose(page, "Run", "Run All Cells")
         scroll_to(page, "language-confidence: not attempted")
         scroll_to(page, "'data': ['spa']")
         scroll_to(page, "What a model server is for")
         page.wait_for_function("document.querySelector('img[src*=model_server]')?.naturalWidth")
-        if screenshot := os.environ.get("TRITONLAB_SCREENSHOT"):
-            scroll_to(page, "From here on, nothing is special")
-            page.wait_for_timeout(1000)
-            page.screenshot(path=screenshot)
 
         scroll_to(page, 'says that "día" has four characters').get_by_role("link").click()
         editor = page.locator(".jp-FileEditor .cm-content")
@@ -48,6 +47,33 @@ def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_wei
         footprint = Footprint(triton.cmdline()[0])
         choose(page, "Kernel", "Shut Down Kernel")
         footprint.assert_gone()
+
+        page.on("dialog", lambda dialog: dialog.accept())  # about unsaved changes
+        page.goto(url)
+        page.get_by_text("You have passed 1 of").wait_for()
+        if screenshot := os.environ.get("TRITONLAB_SCREENSHOT"):
+            page.wait_for_timeout(2000)
+            page.screenshot(path=screenshot)
+
+
+def test_a_terminal_has_tritonserver(page, tmp_path, cpu_weights):
+    port = network.free_http_port()
+    with jupyterlab([ROOT / "lab"], tmp_path / "workspace") as (url, token):
+        page.goto(f"{url}/?token={token}")
+        page.get_by_text("Begin with").wait_for()
+        page.locator(".lm-MenuBar-item", has_text="File").click()
+        for item in ("New", "Terminal"):
+            page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+        page.locator(".xterm-screen").click()
+        page.wait_for_timeout(2000)  # keys are lost until it has connected
+        page.keyboard.type(
+            "tritonserver --model-repository=practice --model-control-mode=explicit "
+            f"--load-model=hello --http-port={port} --allow-grpc=false --allow-metrics=false\n"
+        )
+        assert eventually(lambda: not network.is_free(port), 120)
+        assert requests.get(f"http://127.0.0.1:{port}/v2/models/hello/ready").ok
+        page.keyboard.press("Control+c")
+        assert eventually(lambda: network.is_free(port), 60)
 
 
 def test_jupyter_leaves_no_hidden_folder_in_a_repository(tmp_path, cpu_weights):

@@ -7,6 +7,7 @@ import pytest
 from helpers import python, run
 
 from tritonlab import LabError, material
+from tritonlab.course.start_page import write_start_page
 from tritonlab.course.workspace import MANIFEST, UPDATES, find_workspace, open_workspace
 
 MODEL = "practice/hello/1/model.py"
@@ -124,6 +125,7 @@ def test_an_up_to_date_workspace_opens_on_a_full_disk(tmp_path):
 
 def test_every_link_in_a_workspace_leads_to_something_in_it(tmp_path):
     workspace, links = open_workspace(tmp_path), []
+    write_start_page(workspace)
     for page in [*workspace.rglob("*.md"), *workspace.glob("notebooks/*.ipynb")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)\s]*\)", page.read_text()):
             links.append(page.parent / target)
