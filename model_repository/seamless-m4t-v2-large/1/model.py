@@ -32,7 +32,7 @@ class TritonPythonModel:
         codes = self.model.generation_config.text_decoder_lang_to_code_id
         self.languages: dict[str, str] = {code.lower(): code for code in codes}
         self.languages |= {alias: code for alias, code in ALIASES.items() if code in codes}
-        self.translate("Hello.", "eng", "deu")  # the first call is slow: spare the first caller
+        self.translate("Hello.", "eng", "deu")  # warm-up: the first call is slow
         pb_utils.Logger.log_info(f"{args['model_instance_name']} runs on {self.device}")
 
     def execute(

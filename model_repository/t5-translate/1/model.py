@@ -28,7 +28,7 @@ class TritonPythonModel:
         folder = find_weights(settings["weights"])
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
         self.model = T5ForConditionalGeneration.from_pretrained(folder).to(self.device)
-        self.translate("Hello.", "eng", "deu")  # the first call is slow: spare the first caller
+        self.translate("Hello.", "eng", "deu")  # warm-up: the first call is slow
         pb_utils.Logger.log_info(f"{args['model_instance_name']} runs on {self.device}")
 
     def execute(

@@ -45,7 +45,7 @@ def serve(plans: list[list[tuple[float, float]]], replicas: int) -> list[float]:
     return waits
 
 
-def reckon(lesson: LessonLoad, seats: int, replicas: int) -> Waits:
+def estimate(lesson: LessonLoad, seats: int, replicas: int) -> Waits:
     chance, waits = random.Random(0), []
     for _ in range(ROUNDS):
         waits += serve([_plan(lesson, chance) for _ in range(seats)], replicas)
@@ -55,7 +55,7 @@ def reckon(lesson: LessonLoad, seats: int, replicas: int) -> Waits:
 
 
 def replicas_needed(lesson: LessonLoad, seats: int) -> int:
-    return next(n for n in count(1) if reckon(lesson, seats, n).median < GOAL_SECONDS)
+    return next(n for n in count(1) if estimate(lesson, seats, n).median < GOAL_SECONDS)
 
 
 def _plan(lesson: LessonLoad, chance: random.Random) -> list[tuple[float, float]]:
@@ -81,13 +81,13 @@ def report(lessons: dict[str, LessonLoad], sizes: list[int]) -> str:
     for seats in sizes:
         needed = max(replicas_needed(lesson, seats) for lesson in lessons.values())
         lines += [
-            f"\nReckoned for {seats} seats: {needed} replica(s) keep each lesson's median wait "
+            f"\nEstimated for {seats} seats: {needed} replica(s) keep each lesson's median wait "
             f"under {GOAL_SECONDS} s",
             "  replicas  lesson  median s  p95 s  minutes of waiting in all",
         ]
         for replicas in sorted({1, max(1, needed // 2), max(1, needed - 1), needed, 2 * needed}):
             for number, lesson in lessons.items():
-                waits = reckon(lesson, seats, replicas)
+                waits = estimate(lesson, seats, replicas)
                 lines.append(
                     f"  {replicas:8}  {number:6}  {waits.median:8.0f}  {waits.p95:5.0f}  "
                     f"{waits.total / 60:7.1f}"

@@ -1,4 +1,4 @@
-"""The reckoning of waits, against queues whose answers are known."""
+"""The estimate of waits, against queues whose answers are known."""
 
 import random
 from statistics import mean
@@ -27,7 +27,7 @@ def test_random_arrivals_at_half_of_capacity_wait_half_a_turn():
 def test_the_replicas_needed_are_the_fewest_that_meet_the_goal():
     lesson = LessonLoad(30, [[], [20], [], [20, 20, 20], []])
     needed = waits.replicas_needed(lesson, 100)
-    medians = [waits.reckon(lesson, 100, replicas).median for replicas in (needed - 1, needed)]
+    medians = [waits.estimate(lesson, 100, replicas).median for replicas in (needed - 1, needed)]
     assert medians[1] < waits.GOAL_SECONDS <= medians[0]
     assert waits.replicas_needed(LessonLoad(30, [[]]), 100) == 1
 
