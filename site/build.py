@@ -31,7 +31,10 @@ def menus(readme: str) -> str:
     """The lessons by path, then the pages as the README's table of the manual groups them."""
     text = menu("", [material.START_PAGE])
     for path in load_paths():
-        text += menu(path.name, [f"notebooks/{e.file}" for e in path.lessons + path.optional])
+        optional = [
+            f"{e.number} · {e.topic} (optional) <notebooks/{e.file}>" for e in path.optional
+        ]
+        text += menu(path.name, [*(f"notebooks/{e.file}" for e in path.lessons), *optional])
     manual = readme.partition("\n## Manual\n")[2]
     for task, links in re.findall(r"(?m)^\| (.*?) \| (.*\]\(.*) \|$", manual):
         text += menu(task, re.findall(LINK, links))

@@ -9,6 +9,7 @@ nb_execution_mode = "off"
 nb_render_markdown_format = "myst"  # `show` displays files as Markdown
 myst_heading_anchors = 4
 myst_update_mathjax = False
+smartquotes = False  # or a flag's two hyphens would become a dash
 # Pygments has no lexer for config.pbtxt. That for .proto files is close, but does not know it all.
 suppress_warnings = ["misc.highlighting_failure"]
 

@@ -16,6 +16,19 @@ pytestmark = [pytest.mark.slow, pytest.mark.browser]
 LESSON = "01_minimal_python_backend.ipynb"
 
 
+def photograph(page, file):
+    """For the README: the start page, with the lesson beside it."""
+    page.set_viewport_size({"width": 1400, "height": 660})
+    page.keyboard.press("Control+b")  # hides the file browser
+    page.locator(".lm-TabBar-tab", has_text=LESSON[:12]).hover()
+    page.mouse.down()
+    page.mouse.move(1330, 330, steps=10)
+    page.mouse.up()
+    scroll_to(page, "From here on, nothing is special")
+    page.wait_for_timeout(2000)
+    page.screenshot(path=file)
+
+
 def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_weights):
     with jupyterlab([ROOT / "lab"], tmp_path / "workspace") as (url, token):
         page.goto(f"{url}/?token={token}")
@@ -48,12 +61,13 @@ def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_wei
         choose(page, "Kernel", "Shut Down Kernel")
         footprint.assert_gone()
 
-        page.on("dialog", lambda dialog: dialog.accept())  # about unsaved changes
+        with page.expect_response(lambda response: LESSON in response.url):
+            choose(page, "File", "Save Notebook")
+        page.on("dialog", lambda dialog: dialog.accept())  # about leaving the page
         page.goto(url)
         page.get_by_text("You have passed 1 of").wait_for()
         if screenshot := os.environ.get("TRITONLAB_SCREENSHOT"):
-            page.wait_for_timeout(2000)
-            page.screenshot(path=screenshot)
+            photograph(page, screenshot)
 
 
 def test_a_terminal_has_tritonserver(page, tmp_path, cpu_weights):
