@@ -75,7 +75,7 @@ MODEL_MISTAKES = [
     ("token-limit", answer_but("token-limit", CODE, "{len(tokens)}", "too many"), "Give both numbers"),
     ("slug", EXERCISES["slug"][1].answer[:1], "There is no practice/slug/1/model.py"),
     ("slug", [*EXERCISES["slug"][1].answer, Move(CODE, "model.py")], "Found: practice/slug/config.pbtxt, practice/slug/model.py"),
-    ("slug", [*EXERCISES["slug"][1].answer, Move(CONFIG, "config.pbtxt.txt")], "There is no practice/slug/config.pbtxt"),
+    ("slug", [*EXERCISES["slug"][1].answer, Move(CONFIG, "config.pbtxt.txt")], "config.pbtxt: its name ends in .txt"),
     ("slug", answer_but("slug", CONFIG, "size: 0", "size: 8"), "Set it to 0"),
     ("slug", answer_but("slug", CONFIG, '"TITLE"', '"title"'), "one input, named TITLE"),
     ("slug", answer_but("slug", CONFIG, "output", "# output"), "output"),
@@ -297,6 +297,11 @@ def test_an_open_load_that_waits_for_its_answers_is_wrong(labs, capsys):
         ),
     )
     assert "keeps perf_analyzer from waiting" in capsys.readouterr().out
+
+
+def test_a_failed_ensemble_does_not_blame_the_missing_gpu(labs, capsys):
+    half = EXERCISES["detect-and-translate"][1].answer[:1]
+    assert "CUDA" not in verdict_after(half, "detect-and-translate", labs, capsys)
 
 
 def test_a_traceback_in_a_verdict_shows_only_the_learners_lines(labs, capsys):

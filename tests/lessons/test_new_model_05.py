@@ -62,7 +62,7 @@ def test_a_mistake_is_named(lab, capsys, file, old, new, reason):
 
 @pytest.mark.parametrize("file", [CODE, CONFIG])
 def test_an_empty_file_is_wrong(lab, capsys, file):
-    assert "initials: wrong" in verdict_after([*ANSWER, Edit(file, "", "")], lab, capsys)
+    assert f"{file} is empty" in verdict_after([*ANSWER, Edit(file, "", "")], lab, capsys)
 
 
 def test_the_answer_passes(lab, capsys):

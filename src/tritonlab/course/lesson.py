@@ -69,12 +69,13 @@ class Lesson:
             f"{name} {metadata.version(name)}" for name in ("tritonclient", "torch", "transformers")
         )
         lines = [
-            f"Lesson {self._number}, {self._track.name} track, {date.today()}"
-            + (", with small samples" if self.quick else ""),
+            f"Lesson {self._number}, {self._track.name} track, {date.today()}",
             f"Machine: {describe_hardware()}",
             f"Python {PYTHON_VERSION}, {libraries}",
             f"Your own Triton {self._triton_version} is running",
         ]
+        if self.quick:
+            lines.append("Quick mode: samples are smaller than the text says, and results noisier")
         if shared := self._servers.shared:
             lines.append(f"The course's models are on the shared Triton at {shared.http}")
         return "\n".join(lines)
@@ -261,9 +262,13 @@ class Lesson:
             return exercise.check(model)
 
     def _require_new_model(self, folder: str) -> None:
-        written = sorted(files_at(self.workspace, folder))
+        written = files_at(self.workspace, folder)
         if not written:
             raise NotAttempted(f"Make the folder {folder}/, write the model, and run this again.")
         for needed in (f"{folder}/config.pbtxt", f"{folder}/1/model.py"):
+            if f"{needed}.txt" in written and needed not in written:
+                raise Wrong(f"There is no {needed}: its name ends in .txt. Rename it with F2.")
             if needed not in written:
-                raise Wrong(f"There is no {needed}. Found: {', '.join(written)}.")
+                raise Wrong(f"There is no {needed}. Found: {', '.join(sorted(written))}.")
+            if not written[needed].strip():
+                raise Wrong(f"{needed} is empty. Write it, and save it with Ctrl+S.")

@@ -6,8 +6,7 @@ import os
 from pathlib import Path
 
 from tritonlab import LabError
-from tritonlab.course.workspace import course_files, files_at, open_workspace
-from tritonlab_tools.files import write_file
+from tritonlab.course.workspace import course_files, deliver, files_at, open_workspace
 
 REPLACED = "replaced"
 
@@ -27,7 +26,7 @@ def restore(workspace: Path, path: str | Path) -> str:
         )
         report += f" Yours is now {kept.relative_to(workspace)}."
     for file, content in originals.items():
-        write_file(workspace / file, content)
+        deliver(workspace / file, content)
     open_workspace(workspace)  # notes them as delivered
     return f"{report}\nIf a restored file is open in JupyterLab: File > Reload from Disk."
 

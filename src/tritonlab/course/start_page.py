@@ -16,13 +16,14 @@ _OPENING = """\
 
 This course teaches NVIDIA Triton Inference Server on the real server. Take the **core** first. \
 Then choose the path that fits your work: nobody needs every lesson. \
-A lesson's number is only its name, so follow the arrows."""
+A lesson's number is only its name, so follow the map."""
 _CLOSING = """\
 ## Help
 
 The [cheat sheet](../docs/cheat-sheet.md) has Triton on one page, and the \
 [glossary](../docs/glossary.md) explains its terms. For an error message, search \
 [Troubleshooting](../docs/troubleshooting.md)."""
+_REFRESH = "To see your latest progress here, choose **File ▸ Reload Markdown File from Disk**."
 Progress = dict[str, str]
 
 
@@ -62,14 +63,14 @@ def _is_sealed(content: bytes) -> bool:
 
 def _where_you_are(paths: list[LearningPath], progress: Progress) -> str:
     lessons = {each.number: each for path in paths for each in path.lessons + path.optional}
-    passed = sum(_passed(lesson, progress) for lesson in lessons.values())
     if not any(_is_begun(lesson, progress) for lesson in lessons.values()):
-        return f"**Begin with {_link(paths[0].lessons[0])}.**"
+        return f"**Begin with {_link(paths[0].lessons[0])}.** {_REFRESH}"
+    passed = sum(_passed(lesson, progress) for lesson in lessons.values())
     total = sum(len(lesson.exercises) for lesson in lessons.values())
-    return (
-        f"**You have passed {passed} of {total} exercises.** The arrow ▶ marks your next lesson "
-        "on each path. To see new results here, reload the browser's page."
-    )
+    begun = [path for path in paths if any(_is_begun(each, progress) for each in path.lessons)]
+    upcoming = dict.fromkeys(_link(e) for path in begun if (e := _upcoming(path, progress)))
+    advice = f"Continue with {', or '.join(upcoming)}." if upcoming else "Choose a path below."
+    return f"**You have passed {passed} of {total} exercises.** {advice} {_REFRESH}"
 
 
 def _section(path: LearningPath, progress: Progress | None) -> str:

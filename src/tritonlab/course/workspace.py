@@ -28,7 +28,13 @@ _FOLDERS = (
     "deploy",
     "docs",
 )
-_FILES = ("configs/tensorrt_llm.toml", "configs/alerts.yml", "configs/alerts_test.yml")
+_FILES = (
+    "configs/tensorrt_llm.toml",
+    "configs/alerts.yml",
+    "configs/alerts_test.yml",
+    "configs/prometheus.yml",
+)
+_LAB = b'#!/bin/sh\n# So that ./lab works in your workspace too.\nexec tritonlab "$@"\n'
 _LEFT_OUT = ("notebooks/exercises/", "notebooks/conftest.py", "docs/make_", material.START_PAGE)
 
 
@@ -82,10 +88,15 @@ def is_untouched(workspace: Path, name: str) -> bool:
     }
 
 
+def deliver(path: Path, content: bytes) -> None:
+    # Whole: half a file would look like the learner's edit.
+    write_file(path, content, 0o777 if content == _LAB else 0o666)
+
+
 def _update(workspace: Path, course: dict[str, bytes]) -> None:
     files, delivered = _plan_update(workspace, course)
     for path, name in files.items():
-        write_file(path, course[name])  # whole: half a file would look like the learner's edit
+        deliver(path, course[name])
         if path != workspace / name:
             print(f"Kept your {name}. The course's version is {path}", file=sys.stderr)
     stored.save(workspace / MANIFEST, FORMAT, {"files": delivered})
@@ -120,7 +131,7 @@ def _is_blocked(file: Path) -> bool:
 
 
 def course_files() -> dict[str, bytes]:
-    files = {}
+    files = {"lab": _LAB}
     for entry in (material.ROOT / name for name in (*_FOLDERS, *_FILES)):
         for path in [entry] if entry.is_file() else material.files_in(entry):
             name = str(path.relative_to(material.ROOT))

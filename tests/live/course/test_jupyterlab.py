@@ -61,10 +61,8 @@ def test_a_learner_runs_lesson_01_and_solves_an_exercise(page, tmp_path, cpu_wei
         choose(page, "Kernel", "Shut Down Kernel")
         footprint.assert_gone()
 
-        with page.expect_response(lambda response: LESSON in response.url):
-            choose(page, "File", "Save Notebook")
-        page.on("dialog", lambda dialog: dialog.accept())  # about leaving the page
-        page.goto(url)
+        page.locator(".lm-TabBar-tab", has_text="00_start").click()
+        choose(page, "File", "Reload Markdown File from Disk")
         page.get_by_text("You have passed 1 of").wait_for()
         if screenshot := os.environ.get("TRITONLAB_SCREENSHOT"):
             photograph(page, screenshot)

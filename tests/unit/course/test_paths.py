@@ -100,8 +100,10 @@ def test_the_learners_page_shows_progress_and_the_next_lesson(tmp_path):
     assert next_in_core(page) == ["01"]
     page = page_after(workspace, _01=3)
     assert ("| 3/3 ✓ |" in page, next_in_core(page)) == (True, ["02"])
+    assert "Continue with [02 · " in page
     assert next_in_core(page_after(workspace, _04=1)) == ["04"]  # 02 and 03 were skipped
-    assert next_in_core(page_after(workspace, _05=9)) == []
+    page = page_after(workspace, _05=9)
+    assert ("Choose a path below" in page, next_in_core(page)) == (True, [])
 
 
 def test_an_edited_page_is_kept_and_a_deleted_one_comes_back(tmp_path):

@@ -82,7 +82,7 @@ def test_progress_counts_passes_and_lists_the_lessons_that_are_begun(workspace):
         "language-of: passed",
         "count-characters: tried",
         "language-confidence: not attempted",
-        "02_transformer_translator 0 of 3 passed",
+        "02_transformer_translator 0 of 4 passed",
     ]
     assert lines[-1].startswith("You have passed 1 of ")
 

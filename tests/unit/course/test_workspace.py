@@ -1,6 +1,9 @@
 import json
+import os
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -131,3 +134,9 @@ def test_every_link_in_a_workspace_leads_to_something_in_it(tmp_path):
             links.append(page.parent / target)
     assert len(links) > 100
     assert [link for link in links if not link.exists()] == []
+
+
+def test_lab_runs_in_a_workspace_as_in_a_checkout(tmp_path):
+    path = f"{Path(sys.executable).parent}:{os.defpath}"
+    done = run(["./lab", "progress"], cwd=open_workspace(tmp_path), env={"PATH": path})
+    assert "You have passed 0 of" in done.stdout, done.stderr

@@ -22,6 +22,7 @@ _HARMLESS = re.compile(
     "CudaDriverHelper has not been initialized|(Unable|failed) to allocate pinned system memory"
     "|CUDA memory pool (disabled|is created)|DCGM unable to |error initializing DCGM"
     "|Error: Failed to initialize NVML$|failed to initialize NVML: |Cannot get CUDA device count"
+    r"|unable to create stream for \S+: (CUDA driver version is insufficient|no CUDA-capable)"
 )
 # After either line, neither of which it logs as an error, Triton waits for ever.
 STUB_FAILED = "Failed to preinitialize Python stub|terminate called after throwing"
