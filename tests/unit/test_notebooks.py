@@ -68,6 +68,10 @@ def test_the_shipping_lessons_were_recorded_with_an_engine_and_a_cluster(number)
     assert "$ docker build" in outputs and "Skipped" not in outputs
 
 
+def test_lesson_13_was_recorded_with_promtool():
+    assert "Skipped" not in str([cell.get("outputs") for cell in read(LESSONS["13"])["cells"]])
+
+
 @pytest.mark.parametrize("number", LESSONS)
 def test_has_the_shape_of_a_lesson(number):
     prose, code = text_of(LESSONS[number], "markdown"), text_of(LESSONS[number], "code")
