@@ -21,11 +21,11 @@ def on_path():
 
 
 @contextlib.contextmanager
-def serving(folder, *before):
+def serving(folder, *before, flags=("--model-repository=models",)):
     write_model(folder / "models")
     port = network.free_http_port()
     ports = [f"--{use}-port={port + n}" for n, use in enumerate(["http", "grpc", "metrics"])]
-    command = [*before, "tritonserver", "--model-repository=models", *ports]
+    command = [*before, "tritonserver", *flags, *ports]
     with subprocess.Popen(command, cwd=folder) as started:
         try:
             assert eventually(lambda: not network.is_free(port + 2), 120)
@@ -45,6 +45,19 @@ def test_it_serves_on_loopback_and_ctrl_c_leaves_nothing(tmp_path):
         started.send_signal(signal.SIGINT)
         started.wait()
         footprint.assert_gone()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--model-repository=models"], ["--model-repository", "{}/models"], ["--model-store=models"]],
+)
+def test_it_serves_from_a_folder_with_a_space_and_an_accent(flags, tmp_path):
+    folder = tmp_path / "José's course"
+    with serving(folder, flags=[flag.format(folder) for flag in flags]) as (_, triton, model):
+        assert ask(model, "día") == "día"
+        footprint = Footprint(triton.cmdline()[0])
+    footprint.assert_gone()
+    assert (folder / "models/echo/1/model.py").exists()
 
 
 def test_it_ends_with_what_started_it(tmp_path):
