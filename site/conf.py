@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sphinx.highlighting import lexer_classes
+
 project = "tritonlab"
 extensions = ["myst_nb", "sphinx_copybutton"]
 
@@ -10,8 +12,7 @@ nb_render_markdown_format = "myst"  # `show` displays files as Markdown
 myst_heading_anchors = 4
 myst_update_mathjax = False
 smartquotes = False  # or a flag's two hyphens would become a dash
-# Pygments has no lexer for config.pbtxt. That for .proto files is close, but does not know it all.
-suppress_warnings = ["misc.highlighting_failure"]
+suppress_warnings = ["misc.highlighting_failure"]  # a config's template has ${placeholders}
 
 html_theme = "furo"
 html_title = "tritonlab"
@@ -29,4 +30,6 @@ def no_next_button(app: Any, name: str, template: str, context: dict[str, Any], 
 
 
 def setup(app: Any) -> None:
+    # Pygments has no lexer for config.pbtxt. Python's knows its comments, strings and numbers.
+    app.add_lexer("protobuf", lexer_classes["python"])
     app.connect("html-page-context", no_next_button)
