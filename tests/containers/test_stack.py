@@ -75,7 +75,7 @@ def test_lessons_03_and_04_run_in_the_lab_against_the_triton_container(stack):
     before = [live.counters(each) for each in models]
     stack.compose("exec", "-T", "lab", "tritonlab", "run", "03", "04", "--quick", "--solutions")
     served = [live.counters(each) - b for each, b in zip(models, before, strict=True)]
-    assert min(counters.answered for counters in served) >= 16
+    assert min(counters.answered for counters in served) >= 8  # two rounds of four requests
     assert max(served[0].batch_sizes) > 1
 
 
